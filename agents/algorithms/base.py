@@ -30,6 +30,10 @@ class Algorithm(BaseAlgorithm):
     budget: Callable[[], float] | None = None
     notes: Any = None
 
+    def share_done(self) -> float:
+        """Tell how much of the algorithm's own plan is done, if it has one. At 1 a run ends."""
+        return 0.0
+
     def save(
         self,
         path: Place,

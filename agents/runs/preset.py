@@ -128,6 +128,7 @@ class Task(ABC):
         problem: What to train on.
         criterion: The key of `validate`'s result that picks the best checkpoint.
         maximise: Whether more of it is better.
+        keeps_last: The latest validated checkpoint counts as the best, whatever its score.
         epoch: If set, a checkpoint is also saved after every so many episodes.
         seconds_spent: Training that was done in preparing the task. It counts against the budget.
     """
@@ -135,6 +136,7 @@ class Task(ABC):
     problem: Problem[Any, Any]
     criterion: str
     maximise: bool = True
+    keeps_last: bool = False
     epoch: int | None = None
     seconds_spent: float = 0.0
 
@@ -159,6 +161,9 @@ class Task(ABC):
 
     def store(self, folder: Path) -> None:  # noqa: B027
         """Write whatever data the run folder must carry."""
+
+    def export(self, folder: Path, model: Any) -> None:  # noqa: B027
+        """Write the best model in any other form that people use, once training is over."""
 
     def new_model(self) -> Algorithm:
         """Build the untrained model."""

@@ -72,10 +72,10 @@ class Supervisor(BaseCallback):
         return time.monotonic() - self._started
 
     def share_done(self) -> float:
-        """How much of the budget is spent, from 0 to 1."""
-        if self.preset.steps is not None:
-            return min(1.0, self.model.num_timesteps / self.preset.steps)
-        return min(1.0, self.seconds / self.preset.seconds)
+        """How much of the budget is spent, or of the algorithm's own plan, from 0 to 1."""
+        steps = self.preset.steps
+        spent = self.model.num_timesteps / steps if steps else self.seconds / self.preset.seconds
+        return min(1.0, max(spent, self.model.share_done()))
 
     def _on_training_start(self) -> None:
         notes = self.model.notes
@@ -138,7 +138,7 @@ class Supervisor(BaseCallback):
 
     def _judge(self, value: float) -> None:
         score = self.model.notes["score"] = value if self.task.maximise else -value
-        if self._best is None or score >= self._best:
+        if self._best is None or score >= self._best or self.task.keeps_last:
             self._best = score
             self.model.save(self.folder.best, exclude=["optimizer"])
         line = f"validation {self.task.criterion} {value:.4f}"

@@ -78,6 +78,7 @@ def _finish(task: Task, folder: RunFolder, model: Any) -> Metrics:
         raise KeyboardInterrupt(folder.path)
     save_figure(folder.curves, lambda figure: plot_curves(figure, model.notes["rows"]))
     model.set_parameters(folder.best)
+    task.export(folder.path, model)
     result = task.test(model)
     save_figure(folder.solutions, lambda figure: task.draw(figure, model))
     folder.write_result(result)
