@@ -3,13 +3,14 @@
 from .algorithms import DivergenceError, MaskedDQN, Reinforce
 from .csg import ProgramPolicy
 from .kg import PathPolicy, PGPRPolicy
-from .policies import Network, SequencePolicy
+from .policies import MaskedPolicy, Network, SequencePolicy
 from .tsp import PointerPolicy
 from .vec_env import make_vec_env
 
 __all__ = [
     "DivergenceError",
     "MaskedDQN",
+    "MaskedPolicy",
     "Network",
     "PGPRPolicy",
     "PathPolicy",
