@@ -7,12 +7,14 @@ import torch
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from torch import Tensor, nn
 
+from .base import ActionDistribution, batch_index, widened
+
 IMPOSSIBLE = -1e30
 """The logit of a masked action. Its probability is exactly 0, yet unlike -inf it keeps every
 derivative of `p * log(p)` finite."""
 
 
-class MaskedCategorical(MaskableDistribution):
+class MaskedCategorical(ActionDistribution, MaskableDistribution):
     """Softmax over the last axis, restricted to a mask.
 
     Args:
@@ -21,12 +23,11 @@ class MaskedCategorical(MaskableDistribution):
     """
 
     def __init__(self, logits: Tensor, mask: Tensor | None = None) -> None:
-        super().__init__()
         self.proba_distribution(logits, mask)
 
-    def proba_distribution(self, logits: Tensor, mask: Tensor | None = None) -> Self:
+    def proba_distribution(self, action_logits: Tensor, mask: Tensor | None = None) -> Self:
         """Replace the parameters, as SB3 does before each use."""
-        self._unmasked = logits if logits.dtype == torch.float64 else logits.float()
+        self._unmasked = widened(action_logits)
         self.apply_masking(mask)
         return self
 
@@ -42,6 +43,19 @@ class MaskedCategorical(MaskableDistribution):
     def proba_distribution_net(self, latent_dim: int) -> nn.Module:
         """Build the layer that turns a latent vector into this many logits."""
         return nn.Linear(latent_dim, self.logits.shape[-1])
+
+    @property
+    def distribution(self) -> Any:  # type: ignore[override]
+        """The same as a torch distribution, for SB3's `kl_divergence`."""
+        return torch.distributions.Categorical(logits=self.logits, validate_args=False)
+
+    @property
+    def flat_size(self) -> int:
+        return self.logits.shape[-1]
+
+    def flat(self) -> Tensor:
+        """Return the logits, with `IMPOSSIBLE` where masked: they carry the mask with them."""
+        return self.logits
 
     @cached_property
     def log_probs(self) -> Tensor:
@@ -88,12 +102,13 @@ class MaskedCategorical(MaskableDistribution):
         """The expected action number."""
         return (self.probs * torch.arange(self.logits.shape[-1], device=self.logits.device)).sum(-1)
 
-    def __getitem__(self, index: Any) -> "MaskedCategorical":
+    def __getitem__(self, index: Any) -> Self:
         """Index the batch axes."""
+        index = batch_index(index)
         if self.mask is None:
-            return MaskedCategorical(self._unmasked[index])
+            return type(self)(self._unmasked[index])
         logits, mask = torch.broadcast_tensors(self._unmasked, self.mask)
-        return MaskedCategorical(logits[index], mask[index])
+        return type(self)(logits[index], mask[index])
 
     def actions_from_params(self, logits: Tensor, deterministic: bool = False) -> Tensor:
         return self.proba_distribution(logits, self.mask).get_actions(deterministic)
