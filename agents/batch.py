@@ -27,9 +27,13 @@ class Simulator:
 
     def start(self, instances: Any) -> Batch:
         """Begin one episode on each NumPy instance."""
-        if self._moved is None:
-            return Batch(NumpyEpisodes(self.problem, instances), len(instances[0]))
-        return Batch(TorchEpisodes(self._moved, instances, device=self.device), len(instances[0]))
+        episodes = (
+            NumpyEpisodes(self.problem, instances)
+            if self._moved is None
+            else TorchEpisodes(self._moved, instances, device=self.device)
+        )
+        episodes.appraising = False  # `Batch.settle` does it for all rows at once.
+        return Batch(episodes, len(instances[0]))
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Batch:
         return self.grouped(~self.episodes.done)
 
     def advance(self, actions: Tensor) -> Tensor:
-        """Apply allowed actions, and return float64 rewards."""
+        """Apply allowed actions, and return float64 rewards, less what `settle` adds."""
         return self.grouped(self.episodes.advance(self._flat(actions)))
 
     def replay(self, actions: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,7 +68,16 @@ class Batch:
             live.append(~episodes.done)
             rewards.append(episodes.step(action, strict=True)[0])
         stack = namespace(rewards[0]).stack
-        return self.grouped(stack(rewards, axis=1)), self.grouped(stack(live, axis=1))
+        running = self.grouped(stack(live, axis=1))
+        return self.settle(self.grouped(stack(rewards, axis=1)), running), running
+
+    def settle(self, rewards: Tensor, live: Tensor) -> Tensor:
+        """Add any appraisal of these finished episodes to the reward of their last live step."""
+        episodes = self.episodes
+        if not episodes.problem.offers("appraise"):
+            return rewards
+        scores = self.grouped(episodes.problem.appraise(episodes.instances, episodes.state))
+        return rewards.scatter_add(-1, live.sum(-1, keepdim=True) - 1, scores[..., None])
 
     def final_rewards(self) -> Tensor:
         """Return the problem's reward for every last action."""

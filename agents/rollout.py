@@ -21,6 +21,7 @@ class Decoding:
         greedy: Take the likeliest action instead of sampling.
         multi_start: Force a different first action on each rollout (Kwon et al., 2020).
         temperature: Logits are divided by this.
+        greedy_share: The chance that a step takes the likeliest action after all.
         action_dropout: The chance that an allowed action is masked; the first one is spared.
     """
 
@@ -28,7 +29,13 @@ class Decoding:
     greedy: bool = False
     multi_start: bool = False
     temperature: float = 1.0
+    greedy_share: float = 0.0
     action_dropout: float = 0.0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether actions come from the policy's distribution under the rules' own masks."""
+        return not (self.greedy_share or self.action_dropout)
 
     def distribution(self, logits: Tensor, mask: Tensor) -> MaskedCategorical:
         """Return the distribution that actions are drawn from."""
@@ -127,6 +134,9 @@ def roll_out(
             action = distribution.mode().expand(-1, decoding.rollouts)
         else:
             action = distribution.sample_many(decoding.rollouts // mask.shape[1]).flatten(1)
+            if decoding.greedy_share:
+                exploits = torch.rand(action.shape, device=action.device) < decoding.greedy_share
+                action = torch.where(exploits, distribution.mode(), action)
         if record:
             observations.append(observation)
             memories.append(memory)
@@ -140,10 +150,11 @@ def roll_out(
         live.append(batch.live())
         rewards.append(batch.advance(action))
         actions.append(action)
+    running = torch.stack(live, dim=-1)
     return Trajectory(
         actions=torch.stack(actions, dim=-1),
-        rewards=torch.stack(rewards, dim=-1),
-        live=torch.stack(live, dim=-1),
+        rewards=batch.settle(torch.stack(rewards, dim=-1), running),
+        live=running,
         batch=batch,
         observations=observations,
         memories=memories,
@@ -156,7 +167,7 @@ def play_at_once(
     network: Network, cache: Any, batch: Batch, decoding: Decoding
 ) -> tuple[Trajectory, Played] | None:
     """Do `roll_out` by the network's fused pass, if it has one for this case."""
-    if not network.offers("play"):
+    if not (network.offers("play") and decoding.is_plain):
         return None
     starts = None
     if decoding.multi_start:

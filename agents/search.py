@@ -20,6 +20,7 @@ from seqenvs.errors import InputError
 from seqenvs.problem import Problem
 
 from .batch import Batch, Simulator, fork_memory
+from .modules import evaluating
 from .policies import Network, Observation
 from .rollout import Decoding, play_at_once, roll_out
 
@@ -97,7 +98,9 @@ def beam_search(
         beam = _Beam(*start, width, branching)
         while not beam.steps or not beam.batch.is_over(beam.steps):
             beam.advance()
-    actions, returns, scores = map(to_numpy, (beam.history, beam.returns, beam.scores))
+        whole = beam.returns[..., None]
+        whole = beam.batch.settle(whole, torch.ones_like(whole, dtype=torch.bool))
+    actions, returns, scores = map(to_numpy, (beam.history, whole[..., 0], beam.scores))
     return Solutions(actions, returns, beam.batch.episodes, scores)
 
 
@@ -191,11 +194,6 @@ def _searching(
         )
     if not isinstance(problem, Simulator):
         problem = Simulator(problem, next(network.parameters(), torch.empty(0)).device)
-    was_training = network.training
-    network.eval()
-    try:
-        with torch.no_grad():
-            batch = problem.start(instances)
-            yield network, network.encode(batch.constants()), batch
-    finally:
-        network.train(was_training)
+    with evaluating(network):
+        batch = problem.start(instances)
+        yield network, network.encode(batch.constants()), batch

@@ -25,6 +25,7 @@ class Episodes(ABC):
         constants: The observation keys that stay constant, one row an instance.
         state: The problem's state, one row an episode.
         done: bool `[rows]`.
+        appraising: Whether a step includes the problem's `appraise` of the rows that it finishes.
     """
 
     device: Any = None
@@ -35,7 +36,7 @@ class Episodes(ABC):
         """Start one episode on each NumPy instance, or on the rows that `instance` names."""
         if instance is None:
             instance = np.arange(len(instances[0]))
-        self.problem = problem
+        self.problem, self.appraising = problem, problem.offers("appraise")
         self.instances = self._place(instances)
         self.constants = problem.observe_instances(self.instances)
         state = problem.start(self.instances, to_device(instance, self.device))
@@ -90,6 +91,10 @@ class Episodes(ABC):
         taken = copy.copy(self)
         taken.state, taken.done = take(self.state, rows), self.done[rows]
         return taken
+
+    def _appraise(self, reward: Array, finished: Array) -> None:
+        if finished.any():
+            reward[finished] += self.problem.appraise(self.instances, take(self.state, finished))
 
     def _place(self, instances: Any) -> Any:
         if self.device is None:
@@ -179,6 +184,8 @@ class NumpyEpisodes(Episodes):
         self.problem.step_in_place(self.instances, self.state, action, live, reward, self.done)
         if b"\1" in self.done.tobytes():  # Several times quicker than NumPy's any().
             _keep_one_action(self.state.action_mask, self.done)
+            if self.appraising:
+                self._appraise(reward, live & self.done)
         return reward
 
     def _start(self, rows: np.ndarray) -> None:
@@ -186,7 +193,10 @@ class NumpyEpisodes(Episodes):
 
 
 class TorchEpisodes(Episodes):
-    """Episodes on a torch device, stepped by the array rules. `advance` never waits for it."""
+    """Episodes on a torch device, stepped by the array rules.
+
+    `advance` never waits for the device, unless it is `appraising`.
+    """
 
     def __init__(
         self,
@@ -218,7 +228,10 @@ class TorchEpisodes(Episodes):
         self.state, self.done = self._choose(idle, self.state, stepped), idle | done
         mask = self.state.action_mask
         mask[:, 0] |= self.done & ~mask.any(1)
-        return xp.where(idle, 0.0, reward)
+        reward = xp.where(idle, 0.0, reward)
+        if self.appraising:
+            self._appraise(reward, self.done & ~idle)
+        return reward
 
     def step(self, action: Array, strict: bool = False) -> tuple[Array, np.ndarray]:
         outside = to_numpy((action < 0) | (action >= self.problem.num_actions))

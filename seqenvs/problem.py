@@ -85,6 +85,14 @@ class Problem(ABC, Generic[Instances, State]):
     def draw(self, axes: Axes, instances: Instances, state: State) -> None:
         """Draw the one episode in `state`. All arrays are NumPy."""
 
+    def appraise(self, instances: Instances, state: State) -> Array:
+        """Score finished episodes; the float64 result is added to their last step's reward.
+
+        Optional, for a costly judge such as a model. An env calls it once a step, on the rows that
+        have just finished. Training and search call it once, when a whole batch is over.
+        """
+        raise NotImplementedError
+
     def final_rewards(self, instances: Instances, state: State) -> Array:
         """Training hook: the reward of every last action, float32 `[rows, num_actions]`.
 
@@ -142,6 +150,10 @@ class Problem(ABC, Generic[Instances, State]):
         started = self.start(instances, state.instance[rows])  # type: ignore[attr-defined]
         for field, new in zip(state, started, strict=True):
             field[rows] = new
+
+    def offers(self, method: str) -> bool:
+        """Tell whether this problem defines an optional method."""
+        return getattr(type(self), method) is not getattr(Problem, method)
 
     def to(self, device: Any) -> Self:
         """Return a copy whose rules run on torch tensors on `device`.

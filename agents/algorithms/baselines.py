@@ -1,6 +1,5 @@
 """What returns are compared with. Each baseline turns returns into advantages."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from seqenvs.arrays import take
 from seqenvs.seeding import instance_range
 
 from ..batch import Simulator
+from ..modules import frozen_copy
 from ..policies import Network
 from ..search import greedy
 from . import losses
@@ -87,7 +87,7 @@ class GreedyRollout(Baseline):
 
     def __init__(self, network: Network, interval: int, instances: int) -> None:
         self.network, self.interval, self.instances = network, interval, instances
-        self.frozen = copy.deepcopy(network).eval().requires_grad_(False)
+        self.frozen = frozen_copy(network)
         self.replacements = 0
         self._is_stale = True  # Weights may yet be loaded into the network.
 

@@ -1,13 +1,14 @@
 """Finished episodes with their differentiable terms, and the encode-once way to get them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..batch import Batch, Simulator
+from ..batch import Batch, Simulator, fork_memory
 from ..distributions import MaskedCategorical
 from ..policies import Network
 from ..rollout import Decoding, Trajectory, play_at_once, roll_out
@@ -29,6 +30,8 @@ class Experience:
         entropies: Of the distributions they came from.
         values: The critic's estimates, if it is the baseline; for episode credit, the first step's.
         expected_last: The last step's expected reward `[instances, rollouts]`, if it is exact.
+        reference_log_probs: Of the same actions under the reference policy, if there is a KL term.
+        supplied: The caller's estimates of the return from each action on, if it gives any.
         simulator: With `instances`, where the episodes came from; None on a stepped env.
     """
 
@@ -40,6 +43,8 @@ class Experience:
     entropies: Tensor
     values: Tensor | None = None
     expected_last: Tensor | None = None
+    reference_log_probs: Tensor | None = None
+    supplied: Tensor | None = None
     simulator: Simulator | None = None
     instances: Any = None
 
@@ -50,6 +55,7 @@ def play(
     instances: Any,
     settings: ReinforceSettings,
     script: Tensor | None = None,
+    reference: Network | None = None,
 ) -> Experience:
     """Encode each instance once, sample its rollouts or follow a script, and score them."""
     assert settings.rollouts is not None
@@ -57,12 +63,14 @@ def play(
         rollouts=settings.rollouts,
         multi_start=settings.multi_start,
         temperature=settings.temperature,
+        greedy_share=settings.greedy_share,
         action_dropout=settings.action_dropout,
     )
     batch = simulator.start(instances)
     with linear_precision(settings.precision, simulator.device):
         cache = network.encode(batch.constants())
     needs_steps = settings.ent_coef or settings.exact_last_step or settings.baseline == "critic"
+    needs_steps = needs_steps or (reference is not None and not reference.offers("follow"))
     if (
         script is None
         and not needs_steps
@@ -75,9 +83,9 @@ def play(
             trajectory = roll_out(
                 network, cache, batch, decoding, record=True, foresee=foresee, script=script
             )
-        log_probs, entropies, last = _score(
-            network, cache, trajectory, decoding, settings.ent_coef > 0
-        )
+        log_probs, entropy, last = _score(network, cache, trajectory, decoding)
+        with torch.set_grad_enabled(settings.ent_coef > 0):
+            entropies = entropy()
     experience = Experience(
         actions=trajectory.actions,
         rewards=trajectory.rewards,
@@ -88,6 +96,8 @@ def play(
         simulator=simulator,
         instances=instances,
     )
+    if reference is not None:
+        experience.reference_log_probs = _under(reference, batch, trajectory, decoding)
     if settings.multi_start:
         experience.chosen[..., 0] = False
     if settings.baseline == "critic":
@@ -105,24 +115,37 @@ def play(
     return experience
 
 
+@torch.no_grad()
+def _under(network: Network, start: Batch, trajectory: Trajectory, decoding: Decoding) -> Tensor:
+    """Return the log-probabilities that another network gives to a trajectory's actions."""
+    cache = network.encode(start.constants())
+    if not trajectory.observations:
+        return network.follow(cache, start.episodes.problem, decoding, trajectory.actions).log_probs
+    if not network.offers("score"):
+        memory = None
+        steps: list[MaskedCategorical] = []
+        for observation, own in zip(trajectory.observations, trajectory.distributions, strict=True):
+            logits, memory = network.step(cache, memory, observation)
+            if not steps:
+                memory = fork_memory(memory, torch.zeros_like(trajectory.actions[..., 0]))
+            steps.append(decoding.distribution(logits, own.mask))  # type: ignore[arg-type]
+        trajectory = replace(trajectory, distributions=steps)
+    return _score(network, cache, trajectory, decoding)[0]
+
+
 def _endings(settings: ReinforceSettings, batch: Batch) -> tuple[Tensor, Tensor | None]:
     return batch.final_rewards(), None if settings.sharpness is None else batch.final_outcomes()
 
 
 def _score(
-    network: Network, cache: Any, trajectory: Trajectory, decoding: Decoding, train_entropy: bool
-) -> tuple[Tensor, Tensor, MaskedCategorical]:
-    """Return log-probabilities, entropies, and the last step's distribution."""
+    network: Network, cache: Any, trajectory: Trajectory, decoding: Decoding
+) -> tuple[Tensor, Callable[[], Tensor], MaskedCategorical]:
+    """Return log-probabilities, a function for the entropies, and the last step's distribution."""
     steps = trajectory.distributions
     if network.offers("score"):
         masks = trajectory.stack([step.mask for step in steps])  # type: ignore[misc]
         whole = decoding.distribution(network.score(cache, trajectory), masks)
-        log_probs = whole.log_prob(trajectory.actions)
-        with torch.set_grad_enabled(train_entropy):
-            entropies = whole.entropy()
-        return log_probs, entropies, whole[:, :, -1]
+        return whole.log_prob(trajectory.actions), whole.entropy, whole[:, :, -1]
     actions = trajectory.actions.unbind(-1)
     log_probs = trajectory.stack([step.log_prob(a) for step, a in zip(steps, actions, strict=True)])
-    with torch.set_grad_enabled(train_entropy):
-        entropies = trajectory.stack([step.entropy() for step in steps])
-    return log_probs, entropies, steps[-1]
+    return log_probs, lambda: trajectory.stack([step.entropy() for step in steps]), steps[-1]

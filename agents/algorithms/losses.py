@@ -16,6 +16,14 @@ def discounted_returns(rewards: Tensor, gamma: float) -> Tensor:
     return returns
 
 
+def log_ratios(log_probs: Tensor, reference: Tensor, live: Tensor) -> Tensor:
+    """Return each action's log(p / reference), whose sum over an episode estimates the KL.
+
+    Charged as a cost, it gives an unbiased gradient of that KL (Ziegler et al., 2019).
+    """
+    return torch.where(live, log_probs.detach() - reference, 0.0).double()
+
+
 def group_mean_advantages(returns: Tensor) -> Tensor:
     """Compare with the mean over an instance's rollouts (Kwon et al., 2020)."""
     return returns - returns.mean(1, keepdim=True)

@@ -17,10 +17,12 @@ def objective(
     if expected is not None:  # The expectation stands in for the last reward and its sampling.
         rewards, sampled = rewards.clone(), sampled.clone()
         rewards[..., -1], sampled[..., -1] = expected.detach(), False
-    if settings.credit == "episode":
-        returns = rewards.sum(-1, keepdim=True)
-    else:
-        returns = losses.discounted_returns(rewards, settings.gamma)
+    drift = None
+    if experience.reference_log_probs is not None:
+        drift = losses.log_ratios(
+            experience.log_probs, experience.reference_log_probs, experience.chosen
+        )
+    returns = _returns(rewards, drift, experience.supplied, settings)
     counted = experience.live[..., : returns.shape[-1]]
     advantages = baseline.advantages(returns, experience)
     scale = _scale(advantages, returns, counted, settings)
@@ -30,6 +32,10 @@ def objective(
     actor = losses.policy_gradient_loss(experience.log_probs, advantages / scale, sampled)
     if expected is not None:
         actor = actor - (expected[..., None] / scale.to(expected.dtype)).mean()
+        if drift is not None:  # The expectation leaves out the last step's share of the KL term.
+            last = experience.chosen & ~sampled
+            penalty = -settings.kl_coef * drift / scale
+            actor = actor + losses.policy_gradient_loss(experience.log_probs, penalty, last)
     loss = actor
     if settings.ent_coef:
         loss = loss - settings.ent_coef * losses.episode_mean(
@@ -40,6 +46,8 @@ def objective(
         "actor_loss": actor,
         "entropy": losses.step_mean(experience.entropies, experience.chosen),
     }
+    if drift is not None:
+        figures["kl"] = drift.sum(-1).mean()
     if settings.baseline == "critic":
         assert experience.values is not None
         values = experience.values[..., : returns.shape[-1]]
@@ -52,6 +60,18 @@ def imitation_objective(experience: Experience) -> tuple[Tensor, dict[str, Tenso
     """Return the negative log-likelihood of an episode, and the figures to log."""
     loss = -losses.episode_mean(experience.log_probs, experience.live)
     return loss, {"imitation_loss": loss}
+
+
+def _returns(
+    rewards: Tensor, drift: Tensor | None, supplied: Tensor | None, settings: ReinforceSettings
+) -> Tensor:
+    """Return what each action is credited with, less the KL term's price for any drift."""
+    price = torch.zeros_like(rewards) if drift is None else settings.kl_coef * drift
+    if supplied is not None:
+        return supplied - losses.discounted_returns(price, 1.0)
+    if settings.credit == "episode":
+        return (rewards - price).sum(-1, keepdim=True)
+    return losses.discounted_returns(rewards - price, settings.gamma)
 
 
 def _scale(

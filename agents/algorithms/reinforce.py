@@ -3,8 +3,7 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -23,6 +22,7 @@ from seqenvs.registry import registered_ids
 from seqenvs.seeding import instance_range
 
 from ..batch import Simulator
+from ..modules import frozen_copy, seeded
 from ..policies import SequencePolicy
 from ..vec_env import ProblemVecEnv, make_vec_env
 from .base import Algorithm, DivergenceError
@@ -50,12 +50,18 @@ class Reinforce(Algorithm):
         env: An env, a `VecEnv` or an id. One of our ids gives 64 native envs.
         learning_rate: The highest rate, or a function of the share of the run that is left.
         policy_kwargs: For the policy. An `optimizer_class` here replaces the `optimizer` setting.
+        step_values: Given an `Experience`, returns the value to credit each action with, shaped
+            like its `rewards`, in place of the sampled return. A checkpoint does not hold it.
         stats_window_size: Episodes behind `rollout/ep_rew_mean`.
         tensorboard_log: A folder for TensorBoard's logs.
         verbose: 1 prints the logs.
         seed: Seeds weights, instances and sampling. Unset, the env's seed serves for the last two.
         device: `"auto"`, `"cpu"` or `"cuda"`.
         **settings: Any of `ReinforceSettings`.
+
+    Attributes:
+        reference: The frozen policy of the KL term. Assign another before `learn`, or else it is a
+            copy of the policy from before its first policy gradient step.
     """
 
     policy_aliases: ClassVar[dict[str, Any]] = {
@@ -72,6 +78,7 @@ class Reinforce(Algorithm):
         learning_rate: float | Schedule = ReinforceSettings.learning_rate,
         *,
         policy_kwargs: dict[str, Any] | None = None,
+        step_values: Callable[[Experience], Any] | None = None,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
         verbose: int = 0,
@@ -85,6 +92,8 @@ class Reinforce(Algorithm):
         if not callable(learning_rate):
             settings["learning_rate"] = learning_rate
         self._asked = self.settings = ReinforceSettings(**settings)
+        self.step_values = step_values
+        self.reference: Any = None
         if isinstance(env, str) and env in registered_ids():
             env = make_vec_env(env, _DEFAULT_ENVS)
         super().__init__(
@@ -174,7 +183,9 @@ class Reinforce(Algorithm):
         settings = self.settings
         self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
         callback.on_rollout_start()
-        imitating = settings.is_imitating(self._current_progress_remaining)
+        imitating = self._is_imitating()
+        if settings.kl_coef and self.reference is None and not imitating:
+            self.reference = frozen_copy(self.policy)
         optimizer = self.imitation.optimizer if imitating else self.policy.optimizer
         batches = 1 if imitating else settings.accumulate
         optimizer.zero_grad()
@@ -186,6 +197,8 @@ class Reinforce(Algorithm):
             if imitating or settings.self_training:
                 loss, figures = imitation_objective(experience)
             else:
+                if self.step_values is not None:
+                    experience.supplied = self._supplied_values(experience)
                 loss, figures = objective(experience, self.baseline, settings)
             (loss / batches).backward()
             for name, figure in figures.items():
@@ -202,6 +215,21 @@ class Reinforce(Algorithm):
             self.baseline.after_update(self._n_updates, self._simulator, self._derive_seed("test"))
         return True
 
+    def _is_imitating(self) -> bool:
+        return self.settings.is_imitating(self._current_progress_remaining)
+
+    def _supplied_values(self, experience: Experience) -> torch.Tensor:
+        assert self.step_values is not None
+        rewards = experience.rewards
+        with torch.no_grad(), seeded(self._derive_seed("values"), self.device):
+            values = torch.as_tensor(self.step_values(experience)).to(rewards)
+        if values.shape != rewards.shape:
+            raise InputError(
+                f"step_values returned shape {tuple(values.shape)}, but must give one value for "
+                f"each instance, rollout and step: {tuple(rewards.shape)}."
+            )
+        return values
+
     def _collect(self, callback: BaseCallback, imitating: bool) -> Experience | None:
         if self._simulator is None:
             return step_episodes(self, callback)
@@ -210,16 +238,16 @@ class Reinforce(Algorithm):
         stream = self._stream, self._instances_used, self.n_envs
         if not network.training:
             self.policy.set_training_mode(True)
-        with _seeded(self._derive_seed("play"), self.device):
+        with seeded(self._derive_seed("play"), self.device):
             if imitating:
                 experience = self.imitation.demonstration(network, simulator, settings, *stream)
             elif settings.self_training:
                 experience, steps = self.imitation.own_best(network, simulator, settings, *stream)
                 self.num_timesteps += steps
             else:
-                experience = play(
-                    network, simulator, instance_range(simulator.problem, *stream), settings
-                )
+                instances = instance_range(simulator.problem, *stream)
+                reference = self.reference.network if settings.kl_coef else None
+                experience = play(network, simulator, instances, settings, reference=reference)
         self._instances_used += self.n_envs
         return experience if report_steps(self, callback, experience) else None
 
@@ -259,7 +287,7 @@ class Reinforce(Algorithm):
         asked, native = self._asked, self._is_native()
         automatic = {
             "baseline": "leave-one-out" if native and asked.rollouts != 1 else "critic",
-            "credit": "episode" if native else "step",
+            "credit": "episode" if native and self.step_values is None else "step",
             "advantage_scale": "none" if native else "std",
         }
         chosen: Any = {
@@ -274,7 +302,9 @@ class Reinforce(Algorithm):
         if not native:
             _refuse_native_settings(settings)
         elif self.env is not None:
-            _require_hooks(settings, type(self.env.problem))  # type: ignore[attr-defined]
+            _require_hooks(settings, self.env.problem)  # type: ignore[attr-defined]
+        if self.step_values is not None and (settings.credit != "step" or settings.exact_last_step):
+            raise InputError("step_values gives the credit: leave out credit and exact_last_step.")
         if settings.baseline == "greedy-rollout" and settings.credit == "step":
             raise InputError(
                 "The greedy-rollout baseline scores whole episodes: use credit='episode'."
@@ -290,11 +320,15 @@ class Reinforce(Algorithm):
             "instances_used": self._instances_used,
             "baseline": {self.settings.baseline: self.baseline.state()},
             "imitation": self.imitation.state(),
+            "reference": None if self.reference is None else self.reference.state_dict(),
         }
 
     def _restore_progress(self, progress: dict[str, Any]) -> None:
         self._stream, self._instances_used = progress["stream"], progress["instances_used"]
         self.imitation.restore(progress["imitation"])
+        if progress["reference"] is not None:
+            self.reference = frozen_copy(self.policy)
+            self.reference.load_state_dict(progress["reference"])
         if self.settings.baseline in progress["baseline"]:
             self.baseline.restore(progress["baseline"][self.settings.baseline])
 
@@ -317,7 +351,7 @@ def _refuse_native_settings(settings: ReinforceSettings) -> None:
         )
 
 
-def _require_hooks(settings: ReinforceSettings, problem: type) -> None:
+def _require_hooks(settings: ReinforceSettings, problem: Problem[Any, Any]) -> None:
     hooks = {
         "exact_last_step": "final_rewards",
         "sharpness": "final_outcomes",
@@ -325,22 +359,8 @@ def _require_hooks(settings: ReinforceSettings, problem: type) -> None:
         "self_training": "hindsight",
     }
     for name, hook in hooks.items():
-        if getattr(settings, name) and getattr(problem, hook) is getattr(Problem, hook):
+        if getattr(settings, name) and not problem.offers(hook):
             raise InputError(
-                f"{name} needs {hook}(), which {problem.__name__} does not define. Leave it out."
+                f"{name} needs {hook}(), which {type(problem).__name__} does not define. "
+                "Leave it out."
             )
-
-
-@contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch's global generator for a while, which reaches dropout layers too."""
-    generator = torch.default_generator
-    if device.type == "cuda":
-        index = torch.cuda.current_device() if device.index is None else device.index
-        generator = torch.cuda.default_generators[index]
-    state = generator.get_state()
-    generator.manual_seed(seed)
-    try:
-        yield
-    finally:
-        generator.set_state(state)

@@ -88,10 +88,15 @@ class ReinforceSettings(Settings):
     """Divide log-probabilities by their episode's length."""
     ent_coef: float = 0.0
     """The weight of the bonus for entropy, summed over an episode's steps."""
+    kl_coef: float = 0.0
+    """The weight of an episode's KL divergence from the policy as it was before the first policy
+    gradient step."""
     vf_coef: float = 0.5
     """The weight of the critic's squared error."""
     temperature: float = 1.0
     """Logits are divided by this in training."""
+    greedy_share: float = 0.0
+    """The chance that a step takes the likeliest action in training. It biases the gradient."""
     action_dropout: float = 0.0
     """The chance that an allowed action is masked in training; the first one is spared."""
 
@@ -133,7 +138,8 @@ class ReinforceSettings(Settings):
         self._within(
             "[0, inf)", "ent_coef", "vf_coef", "weight_decay", "learning_rate", "imitation_rate"
         )
-        self._within("[0, 1]", "imitation")
+        self._within("[0, 1]", "imitation", "greedy_share")
+        self._within("[0, inf)", "kl_coef")
         self._within("(0, inf)", "temperature", "scale_floor", "max_grad_norm")
         self._within("[1, inf)", "sharpness")
         if self.sharpness is not None and not self.exact_last_step:

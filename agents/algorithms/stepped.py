@@ -25,7 +25,7 @@ def step_episodes(model: Any, callback: BaseCallback) -> Experience | None:
         observation = _copied(model._last_obs)
         with torch.no_grad():
             tensors = obs_as_tensor(observation, model.device)
-            actions = policy.get_distribution(tensors).get_actions().cpu().numpy()
+            actions = _choose(policy.get_distribution(tensors), model.settings.greedy_share)
         new_obs, rewards, dones, infos = env.step(_within_bounds(actions, env.action_space))
         steps.append((observation, actions, np.where(running, rewards, 0.0), running))
         model._last_obs, running = new_obs, running & ~dones
@@ -38,6 +38,14 @@ def step_episodes(model: Any, callback: BaseCallback) -> Experience | None:
     if not dones.all():
         model._last_obs = env.reset()
     return _score(model, *zip(*steps, strict=True))
+
+
+def _choose(distribution: Any, greedy_share: float) -> np.ndarray:
+    actions = distribution.get_actions()
+    if greedy_share:
+        exploits = torch.rand(len(actions), device=actions.device) < greedy_share
+        actions[exploits] = distribution.mode()[exploits]
+    return actions.cpu().numpy()
 
 
 def _score(model: Any, observations: Any, actions: Any, rewards: Any, live: Any) -> Experience:
@@ -61,6 +69,10 @@ def _score(model: Any, observations: Any, actions: Any, rewards: Any, live: Any)
     distribution = model.policy.get_distribution(seen)
     log_probs, entropies = distribution.log_prob(played[counted]), distribution.entropy()
     has_critic = model.settings.baseline == "critic"
+    reference = None
+    if model.settings.kl_coef:
+        with torch.no_grad():
+            reference = spread(model.reference.get_distribution(seen).log_prob(played[counted]))
     return Experience(
         actions=played,
         rewards=by_episode(rewards).double(),
@@ -69,6 +81,7 @@ def _score(model: Any, observations: Any, actions: Any, rewards: Any, live: Any)
         log_probs=spread(log_probs),
         entropies=spread(-log_probs if entropies is None else entropies),
         values=spread(model.policy.predict_values(seen)) if has_critic else None,
+        reference_log_probs=reference,
     )
 
 

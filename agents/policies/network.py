@@ -53,6 +53,15 @@ class Network(nn.Module, ABC):
         """
         return None
 
+    def follow(
+        self, cache: Any, problem: Problem[Any, Any], decoding: Decoding, actions: Tensor
+    ) -> Played:
+        """Return what `play` would have, had it chosen these actions.
+
+        Optional, beside `play`. Without it, a KL term keeps training off the fused pass.
+        """
+        raise NotImplementedError
+
     def value(self, cache: Any, memory: Any, observation: Observation) -> Tensor:
         """Estimate the return from here, `[instances, rollouts]`. Only critics need it."""
         raise NotImplementedError(

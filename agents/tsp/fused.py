@@ -12,10 +12,10 @@ from torch.nn.functional import pad
 from seqenvs.problem import Problem
 from seqenvs.tsp import TSP, MatrixTSP
 
+from ..lanes import LANES
 from ..rollout import Decoding, Played
 from . import kernels
 from .decoder import Tables
-from .lanes import LANES
 
 _MOST_CITIES = 256  # The kernels' work grows faster with n than that of `decoder.point`.
 _SMALLEST_SHARED_JOB = 100_000  # In cities scored; below it, starting a thread costs more.
@@ -27,7 +27,7 @@ def suits(tables: Tables, problem: Problem[Any, Any], decoding: Decoding) -> boo
         type(problem) in (TSP, MatrixTSP)
         and problem.num_actions <= _MOST_CITIES
         and (tables.cities.device.type, tables.cities.dtype) == ("cpu", torch.float32)
-        and (decoding.temperature, decoding.action_dropout) == (1, 0)
+        and decoding.temperature == 1
     )
 
 

@@ -18,8 +18,8 @@ from numba.extending import register_jitable
 
 from seqenvs.jit import vector_kernel
 
+from ..lanes import LANES, exp, lane_max, lane_sum, load, maximum, splat, store
 from .decoder import LOGIT_LIMIT
-from .lanes import LANES, exp, lane_max, lane_sum, load, maximum, splat, store
 
 _CLOSED = np.float32(-1e30)
 _inline = register_jitable(forceinline=True, _nrt=False, error_model="numpy")

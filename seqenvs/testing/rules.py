@@ -7,7 +7,6 @@ import numpy as np
 
 from seqenvs.arrays import resolve_device, take, to_device
 from seqenvs.episodes import NumpyEpisodes, TorchEpisodes
-from seqenvs.problem import Problem
 from seqenvs.seeding import instance_range
 from seqenvs.testing.subject import ROWS, Subject, choose, require, require_same
 
@@ -33,6 +32,8 @@ def check_rules(subject: Subject) -> None:
         before = take(kernels.state, live)
         state, reward, done = problem.step(instances, before, action[live])
         require_same(before, take(kernels.state, live), "After step(), its argument state")
+        if problem.offers("appraise") and done.any():
+            reward[done] += problem.appraise(instances, take(state, done))
         kernel_reward = kernels.advance(action)
         mask = state.action_mask.copy()
         mask[done & ~mask.any(axis=1), 0] = True
@@ -49,7 +50,7 @@ def check_rules(subject: Subject) -> None:
 
 def check_final_rewards(subject: Subject) -> None:
     problem, random = subject.problem, np.random.default_rng(0)
-    if type(problem).final_rewards is Problem.final_rewards:
+    if not problem.offers("final_rewards"):
         return
     instances = instance_range(problem, seed=0, first=0, count=ROWS)
     episodes = NumpyEpisodes(problem, instances, _POINTERS)

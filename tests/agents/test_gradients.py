@@ -37,7 +37,9 @@ def make(episodes=2000, **settings):
 def experience_of(model):
     problem = model.env.problem
     instances = instance_range(problem, 0, 0, model.n_envs)
-    return play(model.policy.network, Simulator(problem, model.device), instances, model.settings)
+    simulator = Simulator(problem, model.device)
+    reference = model.reference and model.reference.network
+    return play(model.policy.network, simulator, instances, model.settings, reference=reference)
 
 
 def gradient(model, value):
@@ -78,6 +80,56 @@ def test_unbiased_settings_give_the_exact_gradient(settings):
     episodes = every_episode(model.policy.network, TABLE)
     expected = sum(sum(log_probs).exp() * sum(rewards) for _, rewards, log_probs, _ in episodes)
     assert_estimates(model, gradient(model, expected))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"baseline": "leave-one-out", "rollouts": 4},
+        {"baseline": "critic", "credit": "step", "gamma": 1},
+        {"baseline": "leave-one-out", "rollouts": 4, "exact_last_step": True},
+    ],
+    ids=lambda settings: "-".join(map(str, settings.values())),
+)
+def test_the_kl_term_gives_the_exact_gradient(settings):
+    model = make(kl_coef=1.5, **settings)
+    model.reference = Reinforce(PickPolicy, model.env, seed=2, device="cpu").policy
+    pairs = zip(
+        every_episode(model.policy.network, TABLE),
+        every_episode(model.reference.network, TABLE),
+        strict=True,
+    )
+    expected = sum(
+        sum(own).exp() * (sum(rewards) - 1.5 * (sum(own) - sum(other).detach()))
+        for (_, rewards, own, _), (_, _, other, _) in pairs
+    )
+    assert_estimates(model, gradient(model, expected))
+
+
+def test_supplied_values_replace_the_returns():
+    def doubled_actions(experience):
+        return 2.0 * experience.actions
+
+    model = make(baseline="none", step_values=doubled_actions, optimizer="sgd", max_grad_norm=None)
+    surrogate = sum(
+        sum(log_probs).exp().item() * log_prob * 2 * action
+        for actions, _, log_probs, _ in every_episode(model.policy.network, TABLE)
+        for action, log_prob in zip(actions, log_probs, strict=True)
+    )
+    exact, network = gradient(model, surrogate), model.policy.network
+    model.learn(1)
+    found = -torch.cat([network.logits.grad.flatten(), network.read.bias.grad]).numpy()
+    assert np.linalg.norm(found - exact) < 0.2 * np.linalg.norm(exact)
+
+
+def test_a_share_of_steps_is_greedy():
+    model = make(20_000, baseline="none", greedy_share=0.3)
+    chances = np.zeros(4)
+    for actions, _, log_probs, _ in every_episode(model.policy.network, TABLE):
+        chances[actions[0]] = log_probs[0].exp().item()
+    counts = np.bincount(experience_of(model).actions[..., 0].flatten(), minlength=4)
+    expected = 0.7 * chances + 0.3 * np.eye(4)[chances.argmax()]
+    assert stats.chisquare(counts, expected / expected.sum() * 20_000).pvalue > 1e-3
 
 
 def test_the_group_mean_shrinks_the_gradient_by_one_rollout():

@@ -13,6 +13,7 @@ from seqenvs.agents.algorithms.experience import play
 from seqenvs.agents.algorithms.objective import objective
 from seqenvs.agents.algorithms.optimizers import Muon
 from seqenvs.agents.batch import Simulator
+from seqenvs.agents.modules import frozen_copy
 from seqenvs.seeding import instance_range
 from seqenvs.tsp import TSP, MatrixTSP, baselines, read_cities
 from tests.toys import Pick, PickPolicy
@@ -205,3 +206,17 @@ def test_an_update_stays_on_its_device_and_never_waits_for_it(problem, settings)
     experience = play(model.policy.network, simulator, instances, model.settings)
     objective(experience, model.baseline, model.settings)[0].backward()
     assert model.policy.network.embed.weight.grad.is_meta
+
+
+@pytest.mark.parametrize("id", ["CartPole-v1", "Pendulum-v1"])
+def test_a_kl_term_holds_a_stepped_policy_near_its_reference_which_is_saved(id, tmp_path):
+    def drift(kl_coef):
+        model = Reinforce("MlpPolicy", id, 3e-3, seed=0, device="cpu", kl_coef=kl_coef).learn(1)
+        model.reference = frozen_copy(model.policy)
+        model.learn(3000).save(tmp_path / "end.zip")
+        reference = Reinforce.load(tmp_path / "end.zip").reference
+        seen = torch.randn(500, *model.observation_space.shape) * 0.3
+        pair = (policy.get_distribution(seen).distribution for policy in (model.policy, reference))
+        return torch.distributions.kl_divergence(*pair).mean().item()
+
+    assert 0 < drift(1000.0) < drift(0.0) / 3

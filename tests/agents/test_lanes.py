@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 
-from seqenvs.agents.tsp.lanes import LANES, exp, load, store
+from seqenvs.agents.lanes import LANES, exp, load, store
 
 
 @numba.njit(fastmath=True)

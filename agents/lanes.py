@@ -3,7 +3,7 @@
 numba vectorizes long loops well, but loops over 20 cities hardly at all. LLVM maps this type to
 whatever vector instructions the processor has. Loads and stores are not bounds-checked.
 
-numba rebuilds a cached kernel only when its own file changes: edit `kernels.py` along with this.
+numba rebuilds a cached kernel only when its own file changes: delete its cache after editing this.
 """
 
 import math
