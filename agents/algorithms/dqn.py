@@ -7,10 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 import torch
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv
 from stable_baselines3 import DQN
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
+from stable_baselines3.dqn.policies import DQNPolicy
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,8 +25,9 @@ from seqenvs.errors import InputError
 from seqenvs.registry import registered_ids
 
 from ..policies import SequencePolicy
-from ..policies.values import CandidateQPolicy
+from ..policies.values import CandidateQPolicy, best_allowed, masking
 from ..vec_env import make_vec_env
+from ..vec_masks import MASK, MaskInInfo, VecMaskInObservation, shows_mask, with_mask
 from .base import Algorithm, DivergenceError
 
 _DEFAULT_TRANSITIONS, _DEFAULT_BYTES = 1_000_000, 2**30
@@ -29,14 +35,16 @@ _SHARE_OF_MEMORY = 0.8
 
 
 class MaskedDQN(Algorithm, DQN):
-    """Deep Q-learning that reads `observation["action_mask"]`.
+    """Deep Q-learning that keeps to an action mask.
 
-    The mask holds in warm-up, in exploration (one coin for each env), in the greedy choice and in
-    the target's maximum. A checkpoint holds no replay buffer, so a loaded model first refills it.
+    The mask is `observation["action_mask"]`. An env that has it in its info, or has an
+    `action_masks()` method, goes through `wrap_env`. The mask holds in warm-up, in exploration (one
+    coin for each env), in the greedy choice and in the target's maximum. A checkpoint holds no
+    replay buffer, so a loaded model first refills it.
 
     Args:
-        policy: `"MultiInputPolicy"`, or a seqenvs policy, whose logits become Q-values.
-        env: An env, a `VecEnv` or an id.
+        policy: One of SB3's for DQN, or a seqenvs policy, whose logits become Q-values.
+        env: An env, a `VecEnv`, a `VectorEnv` or an id.
         learning_rate: A rate, or a function of the share of the run that is left.
         buffer_size: Transitions to keep: by default a million, or as many as fit in 1 GiB.
         double_q: Choose the next action by the online network (van Hasselt et al., 2016).
@@ -49,7 +57,7 @@ class MaskedDQN(Algorithm, DQN):
     def __init__(
         self,
         policy: Any,
-        env: GymEnv | str | None,
+        env: GymEnv | VectorEnv | str | None,
         learning_rate: float | Schedule = 1e-4,
         buffer_size: int | None = None,
         *,
@@ -60,24 +68,53 @@ class MaskedDQN(Algorithm, DQN):
     ) -> None:
         for name in keywords:
             one_of("A keyword", name, [*inspect.signature(DQN).parameters, "double_q"])
-        if isinstance(env, str) and env in registered_ids():
-            env = make_vec_env(env)
+        if isinstance(policy, str):  # SB3 refuses the name "MlpPolicy" beside any Dict.
+            policy = self._get_policy_from_name(policy)
+        env = None if env is None else self.wrap_env(env)
         self.double_q = double_q
         self._asked = keywords | {"buffer_size": buffer_size, "double_q": double_q}
         self._asked.pop("tensorboard_log", None)
         keywords |= {"device": resolve_device(device), "_init_setup_model": _init_setup_model}
         super().__init__(policy, env, learning_rate, **keywords)  # type: ignore[arg-type]
 
-    def _setup_model(self) -> None:
-        if "action_mask" not in getattr(self.observation_space, "spaces", ()):
+    @staticmethod
+    def wrap_env(env: Any) -> VecEnv:
+        """Return a `VecEnv` with the mask in its observations, as for `evaluate_policy`.
+
+        It takes an env, a `VecEnv`, a `VectorEnv` or an id. An observation that is no dict becomes
+        `{"observation": ..., "action_mask": ...}`.
+        """
+        if isinstance(env, str) and env in gymnasium.registry.keys() - registered_ids():
+            env = gymnasium.make(env)
+        elif isinstance(env, str | VectorEnv):
+            env = make_vec_env(env)
+        if not isinstance(env.action_space, spaces.Discrete) or env.action_space.start:
             raise InputError(
-                "MaskedDQN needs a Dict observation with an 'action_mask', but the env gives "
-                f"{self.observation_space}. Add that key with a wrapper, or use SB3's DQN."
+                f"MaskedDQN needs Discrete actions that count from 0, not {env.action_space}. "
+                "Convert them in a wrapper, or use Reinforce."
             )
+        if shows_mask(env.observation_space):
+            return DQN._wrap_env(env)
+        if isinstance(env, gymnasium.Env):
+            env = MaskInInfo(env)
+        elif unwrap_vec_normalize(env) is not None:
+            raise InputError(
+                "The replay buffer takes VecNormalize's raw observations, which lack the mask. "
+                "Use VecNormalize(MaskedDQN.wrap_env(env), norm_obs_keys=[...]), naming "
+                "'observation' or the env's own keys."
+            )
+        return VecMaskInObservation(DQN._wrap_env(env))
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        super().set_env(self.wrap_env(env), force_reset)
+
+    def _setup_model(self) -> None:
         self.buffer_size = self.n_envs if self.env is None else self._fitting_buffer()
         asked = self.policy_class
         if issubclass(asked, SequencePolicy):
             self.policy_class = partial(CandidateQPolicy, asked)  # type: ignore[assignment]
+        elif issubclass(asked, DQNPolicy):
+            self.policy_class = masking(asked)
         super()._setup_model()
         self.policy_class = asked
 
@@ -104,21 +141,25 @@ class MaskedDQN(Algorithm, DQN):
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool = False,
+        action_masks: Any = None,
     ) -> tuple[np.ndarray, Any]:
-        """Take the best allowed action or, unless `deterministic`, at times any allowed one."""
+        """Take the best allowed action or, unless `deterministic`, at times any allowed one.
+
+        An observation without a mask needs `action_masks`. With both, an action must pass both.
+        """
         self.policy.set_training_mode(False)
-        tensors, is_batch = self.policy.obs_to_tensor(observation)
+        tensors, is_batch = self.policy.obs_to_tensor(_masked(observation, action_masks))
         with torch.no_grad():
-            actions = to_numpy(_best(self.q_net(tensors), tensors["action_mask"]))[:, 0]
+            actions = to_numpy(best_allowed(self.q_net(tensors), tensors[MASK]))[:, 0]
         if not deterministic:
             explores = torch.rand(len(actions)).numpy() < self.exploration_rate
-            actions = np.where(explores, _any_allowed(tensors["action_mask"]), actions)
+            actions = np.where(explores, _any_allowed(tensors[MASK]), actions)
         return actions if is_batch else actions.squeeze(0), state
 
     def _sample_action(self, learning_starts: int, *_: Any, **__: Any) -> Any:
         observation: Any = self._last_obs
         if self.num_timesteps < learning_starts:
-            actions = _any_allowed(torch.as_tensor(observation["action_mask"]))
+            actions = _any_allowed(torch.as_tensor(observation[MASK]))
         else:
             actions, _state = self.predict(observation)
         return actions, actions
@@ -133,7 +174,10 @@ class MaskedDQN(Algorithm, DQN):
         for _ in range(gradient_steps):
             batch = buffer.sample(batch_size, env=self._vec_normalize_env)
             values = self.q_net(batch.observations).gather(1, batch.actions.long())
-            loss = functional.smooth_l1_loss(values, self.targets(batch))
+            # An empty mask in a state that is not final is an unknown one: see the env's wrapper.
+            known = (batch.dones != 0) | (batch.next_observations[MASK] != 0).any(1, keepdim=True)
+            errors = functional.smooth_l1_loss(values, self.targets(batch), reduction="none")
+            loss = (errors * known).mean()
             self.policy.optimizer.zero_grad()
             loss.backward()
             norm = torch.nn.utils.clip_grad_norm_(self.q_net.parameters(), self.max_grad_norm)
@@ -157,7 +201,7 @@ class MaskedDQN(Algorithm, DQN):
             choosing = self.q_net.eval()(after)
             self.q_net.train(was_training)
         discounts = self.gamma if batch.discounts is None else batch.discounts
-        best = values.gather(1, _best(choosing, after["action_mask"]))
+        best = values.gather(1, best_allowed(choosing, after[MASK]))
         return batch.rewards + (1 - batch.dones) * discounts * best
 
     def _fitting_buffer(self) -> int:
@@ -183,12 +227,27 @@ class MaskedDQN(Algorithm, DQN):
         self._n_calls, self.exploration_rate = progress["calls"], progress["exploration_rate"]
 
 
-def _best(values: Tensor, mask: Tensor) -> Tensor:
-    return values.masked_fill(mask == 0, -torch.inf).argmax(1, keepdim=True)
+def _masked(observation: Any, masks: Any) -> Any:
+    has_mask = isinstance(observation, dict) and MASK in observation
+    if masks is None:
+        if not has_mask:
+            raise InputError(
+                "The observation holds no action mask. Call predict(observation, "
+                "action_masks=info['action_mask']), or give evaluate_policy and EvalCallback "
+                "MaskedDQN.wrap_env(env)."
+            )
+        return observation
+    masks = to_numpy(masks).astype(bool)
+    if has_mask:
+        own = to_numpy(observation[MASK]).astype(bool)
+        masks = own & masks.reshape(own.shape)
+    if not masks.any(axis=-1).all():
+        raise InputError("action_masks allows nothing. True or 1 must mark an allowed action.")
+    return with_mask(observation, masks)
 
 
 def _any_allowed(mask: Tensor) -> np.ndarray:
-    return to_numpy(_best(torch.rand(mask.shape, device=mask.device), mask))[:, 0]
+    return to_numpy(best_allowed(torch.rand(mask.shape, device=mask.device), mask))[:, 0]
 
 
 def _memory() -> float:

@@ -81,6 +81,6 @@ def test_a_loaded_model_keeps_its_settings_and_refills_its_buffer_first(tmp_path
 
 def test_an_env_without_a_usable_mask_is_refused():
     with pytest.raises(InputError, match="'action_mask'"):
-        MaskedDQN("MlpPolicy", gymnasium.make("CartPole-v1"))
+        MaskedDQN("MlpPolicy", gymnasium.make("CartPole-v1")).learn(1)
     with pytest.raises(InputError, match="norm_obs_keys"):
         MaskedDQN("MultiInputPolicy", VecNormalize(make_vec_env(Pick()))).learn(1)

@@ -108,11 +108,11 @@ def episodes(env, steps):
 
 
 def test_under_a_stateful_wrapper_episodes_end_late_but_are_the_same():
-    inner = vector(CARTPOLE, AutoresetMode.NEXT_STEP, max_episode_steps=12)
+    inner = vector(CARTPOLE, AutoresetMode.NEXT_STEP, max_episode_steps=9)
     recorder = wrappers.RecordEpisodeStatistics(inner)
     with pytest.warns(InputWarning, match="one step late"):
         ours = episodes(make_vec_env(recorder), 150)
-    theirs = episodes(oracle(CARTPOLE, max_episode_steps=12), 150)
+    theirs = episodes(oracle(CARTPOLE, max_episode_steps=9), 150)
     np.testing.assert_equal([row[:6] for row in ours], [row[:6] for row in theirs])
     assert {end[3] for row in ours for end in row} == {True, False}
     assert {end[0] for row in ours for end in row} <= set(recorder.return_queue)
