@@ -4,6 +4,7 @@ from .algorithms import DivergenceError, MaskedDQN, Reinforce
 from .csg import ProgramPolicy
 from .kg import PathPolicy, PGPRPolicy
 from .policies import MaskedPolicy, Network, SequencePolicy
+from .text import Mimic, PretrainedPolicy, SeqGAN, TokenPolicy
 from .tsp import PointerPolicy
 from .vec_env import make_vec_env
 
@@ -11,12 +12,16 @@ __all__ = [
     "DivergenceError",
     "MaskedDQN",
     "MaskedPolicy",
+    "Mimic",
     "Network",
     "PGPRPolicy",
     "PathPolicy",
     "PointerPolicy",
+    "PretrainedPolicy",
     "ProgramPolicy",
     "Reinforce",
+    "SeqGAN",
     "SequencePolicy",
+    "TokenPolicy",
     "make_vec_env",
 ]

@@ -1,4 +1,4 @@
-"""A vector of 16 float32 lanes for numba kernels, with `+ - * /` and the few functions below.
+"""Vectors of 16 lanes for numba kernels: float32, with `+ - * /`, and int32 for `dot_pairs`.
 
 numba vectorizes long loops well, but loops over 20 cities hardly at all. LLVM maps this type to
 whatever vector instructions the processor has. Loads and stores are not bounds-checked.
@@ -22,17 +22,17 @@ _FUSE = ("contract",)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="lanes")
+    pass
 
 
-_lanes = _LanesType()
+_lanes, _int_lanes = _LanesType("lanes"), _LanesType("int_lanes")
+_BY_DTYPE = {types.float32: (_lanes, _FLOATS), types.int32: (_int_lanes, _INTS)}
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, front_type: Any) -> None:
-        super().__init__(manager, front_type, _FLOATS)
+        super().__init__(manager, front_type, _FLOATS if front_type == _lanes else _INTS)
 
 
 def _all(value: float, kind: Any = _FLOATS) -> Any:
@@ -53,21 +53,22 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     indices = zip(cgutils.unpack_tuple(builder, arguments[1]), index_kinds, strict=True)
     index = [context.cast(builder, *pair, types.intp) for pair in indices]
     pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
-    return builder.bitcast(pointer, _FLOATS.as_pointer())
+    return builder.bitcast(pointer, _BY_DTYPE[kind.dtype][1].as_pointer())
 
 
 def _is_table(array: Any, index: Any) -> bool:
-    return array.dtype == types.float32 and array.layout == "C" and array.ndim == len(index)
+    return array.dtype in _BY_DTYPE and array.layout == "C" and array.ndim == len(index)
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Read 16 floats of a C-ordered array, from this tuple of indices on."""
+    """Read 16 numbers of a C-ordered array, from this tuple of indices on."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_FLOATS)
+        address = _address(context, builder, signature, arguments)
+        return builder.load(address, align=4, typ=_BY_DTYPE[array.dtype][1])
 
-    return (_lanes(array, index), build) if _is_table(array, index) else None
+    return (_BY_DTYPE[array.dtype][0](array, index), build) if _is_table(array, index) else None
 
 
 @intrinsic
@@ -77,7 +78,8 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
-    return (types.none(array, index, _lanes), build) if _is_table(array, index) else None
+    fits = _is_table(array, index) and value == _BY_DTYPE[array.dtype][0]
+    return (types.none(array, index, value), build) if fits else None
 
 
 @intrinsic
@@ -167,3 +169,49 @@ def exp(_: Any, value: Any) -> Any:
         return builder.select(vanishes, _all(0.0), builder.fmul(series, scale))
 
     return _lanes(_lanes), build
+
+
+def _spread(builder: Any, single: Any) -> Any:
+    vector = builder.insert_element(_all(0, _INTS), single, ir.IntType(32)(0))
+    return builder.shuffle_vector(vector, vector, _all(0, _INTS))
+
+
+@intrinsic
+def splat_int(_: Any, value: Any) -> Any:
+    """Put one int32 in every lane."""
+    return _int_lanes(types.int32), lambda _, builder, __, args: _spread(builder, args[0])
+
+
+@intrinsic
+def as_floats(_: Any, value: Any) -> Any:
+    """Read the bits of int32 lanes as float32."""
+    return _lanes(_int_lanes), lambda _, builder, __, args: builder.bitcast(args[0], _FLOATS)
+
+
+@intrinsic
+def to_floats(_: Any, value: Any) -> Any:
+    """Convert int32 lanes to float32."""
+    return _lanes(_int_lanes), lambda _, builder, __, args: builder.sitofp(args[0], _FLOATS)
+
+
+@intrinsic
+def dot_pairs(_: Any, total: Any, pairs: Any, pair: Any) -> Any:
+    """Add to each lane of `total` the dot product of its two int16 in `pairs` with those of `pair`.
+
+    x86 has one instruction for this, which does twice the multiplications of a float32 one.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shorts, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+        left, right = (
+            builder.sext(builder.bitcast(part, shorts), wide)
+            for part in (arguments[1], _spread(builder, arguments[2]))
+        )
+        products = builder.mul(left, right)
+        even, odd = (
+            builder.shuffle_vector(products, products, ir.Constant(_INTS, [*range(first, 32, 2)]))
+            for first in (0, 1)
+        )
+        return builder.add(arguments[0], builder.add(even, odd))
+
+    return _int_lanes(_int_lanes, _int_lanes, types.int32), build

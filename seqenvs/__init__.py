@@ -27,6 +27,7 @@ register("seqenvs/KGPath-v0", "seqenvs.kg:KGPath")
 register("seqenvs/KGRecommend-v0", "seqenvs.kg:KGRecommend")
 register("seqenvs/CSG-v0", "seqenvs.csg:CSG")
 register("seqenvs/CSG2D-v0", "seqenvs.csg:CSG2D")
+register("seqenvs/TokenGen-v0", "seqenvs.text:TokenGen")
 
 
 def __getattr__(name: str) -> ModuleType:

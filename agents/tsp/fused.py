@@ -1,8 +1,6 @@
 """Whole tours and their gradient from the numba kernels, as one autograd operation."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -14,6 +12,7 @@ from seqenvs.tsp import TSP, MatrixTSP
 
 from ..lanes import LANES
 from ..rollout import Decoding, Played
+from ..threads import in_parallel
 from . import kernels
 from .decoder import Tables
 
@@ -80,12 +79,5 @@ def _padded(table: Tensor) -> Tensor:
 def _run(kernel: Callable[..., None], work: int, tensors: tuple[Tensor, ...]) -> None:
     """Call a kernel, sharing the instances among torch's number of threads."""
     arrays = [tensor.detach().numpy() for tensor in tensors]
-    batch = len(arrays[0])
-    threads = max(1, min(torch.get_num_threads(), batch, work // _SMALLEST_SHARED_JOB))
-    bounds = pairwise(batch * part // threads for part in range(threads + 1))
-    own, *others = ([array[low:high] for array in arrays] for low, high in bounds)
-    with ThreadPoolExecutor(threads) as pool:
-        jobs = [pool.submit(kernel, *share) for share in others]
-        kernel(*own)
-        for job in jobs:
-            job.result()
+    threads = work // _SMALLEST_SHARED_JOB
+    in_parallel(lambda rows: kernel(*(array[rows] for array in arrays)), len(arrays[0]), threads)

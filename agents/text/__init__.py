@@ -1,0 +1,16 @@
+"""Networks, adversarial training, presets and evaluation for token generation."""
+
+from ..catalog import PRESETS, SOLVERS
+from .mimic import Mimic
+from .policy import TokenPolicy
+from .presets import SentimentPreset, SeqGANPreset, TextPreset
+from .pretrained import PretrainedPolicy
+from .seqgan import SeqGAN
+from .solve import solve
+
+__all__ = ["Mimic", "PretrainedPolicy", "SeqGAN", "TokenPolicy"]
+
+PRESETS.update(
+    {"text": TextPreset(), "text-seqgan": SeqGANPreset(), "text-sentiment": SentimentPreset()}
+)
+SOLVERS["text"] = solve

@@ -1,0 +1,133 @@
+"""The sequences of a text run: where they come from, how they are split, and how they are stored."""
+
+from __future__ import annotations
+
+import io
+import json
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seqenvs.errors import FileFormatError, InputError, InputWarning
+from seqenvs.files.arrays import is_array_file, read_arrays
+from seqenvs.files.text import read_text
+from seqenvs.files.writing import write_atomically
+from seqenvs.text import Oracle, Vocabulary, grammar, read_corpus
+from seqenvs.text.vocabulary import Sequences
+
+from .mimic import encoded
+
+ORACLE_SEQUENCES = 9984
+
+_SPLITS = ("train", "validation", "test")
+_SEQUENCES, _VOCABULARY, _ORACLE = "corpus.npz", "vocabulary.json", "oracle.npz"
+_FEWEST_TO_SPLIT, _MOST_VALIDATION, _MOST_TEST = 40, 500, 10_000
+
+
+@dataclass(frozen=True)
+class TextData:
+    """A vocabulary, three sets of sequences, and the oracle behind them if there is one."""
+
+    vocabulary: Vocabulary
+    train: Sequences
+    validation: Sequences
+    test: Sequences
+    oracle: Oracle | None = None
+
+    @classmethod
+    def built_in(cls) -> TextData:
+        """Generate sentences from the built-in grammar."""
+        words = grammar.vocabulary()
+        sizes = enumerate((4000, _MOST_VALIDATION, 4000))
+        return cls(words, *(encoded(words, grammar.sentences(size, seed)) for seed, size in sizes))
+
+    @classmethod
+    def from_oracle(cls, oracle: Oracle, count: int = ORACLE_SEQUENCES) -> TextData:
+        """Sample `count` sequences to train on, and others to validate and test."""
+        sizes = enumerate((count, min(count, _MOST_VALIDATION), count))
+        parts = [oracle.sample(size, seed) for seed, size in sizes]
+        sets = (Sequences(part, np.full(len(part), part.shape[1])) for part in parts)
+        return cls(Vocabulary(oracle.size), *sets, oracle=oracle)  # type: ignore[misc]
+
+    @classmethod
+    def from_file(cls, preset: Any) -> TextData:
+        """Read the preset's `data`: an oracle's arrays, or a corpus with any `test_data`."""
+        if is_array_file(preset.data):
+            if preset.test_data is not None:
+                raise InputError("An oracle generates its own test data. Leave out --test-data.")
+            return cls.from_oracle(Oracle.read(preset.data), preset.oracle_sequences)
+        corpus = read_corpus(preset.data, preset.column, preset.tokens, keep_case=preset.keep_case)
+        train, validation, test = _split(corpus.sequences, preset.test_data is None)
+        vocabulary = Vocabulary.counted(train, corpus.separator, preset.max_vocabulary)
+        if left_out := len({token for row in train for token in row} - vocabulary.ids.keys()):
+            _notify(
+                f"The {left_out:,} rarest tokens count as unknown. --max-vocabulary keeps more."
+            )
+        if preset.test_data is not None:
+            test = read_like(preset, vocabulary, preset.test_data)
+        return cls(vocabulary, *(encoded(vocabulary, part) for part in (train, validation, test)))
+
+    def write(self, folder: Path) -> None:
+        """Store everything in a run folder."""
+        write_atomically(folder / _VOCABULARY, json.dumps(self.vocabulary.describe()).encode())
+        arrays = {
+            f"{split}_{name}": array
+            for split in _SPLITS
+            for name, array in getattr(self, split)._asdict().items()
+        }
+        _write_arrays(folder / _SEQUENCES, arrays)
+        if self.oracle is not None:
+            _write_arrays(folder / _ORACLE, self.oracle.arrays)
+
+    @classmethod
+    def read(cls, folder: Path) -> TextData:
+        """Read what `write` stored."""
+        arrays = read_arrays(folder / _SEQUENCES, max_bytes=1 << 33)
+        oracle = Oracle.read(folder / _ORACLE) if (folder / _ORACLE).exists() else None
+        try:
+            vocabulary = Vocabulary(**json.loads(read_text(folder / _VOCABULARY)))
+            sets = [
+                Sequences(*(arrays[f"{split}_{name}"] for name in Sequences._fields))
+                for split in _SPLITS
+            ]
+        except (json.JSONDecodeError, KeyError, TypeError) as error:
+            cause = (
+                f"{_VOCABULARY} or {_SEQUENCES} is not as the run wrote it ({error}). Restore it."
+            )
+            raise FileFormatError(folder, None, cause) from None
+        return cls(vocabulary, *sets, oracle=oracle)  # type: ignore[misc]
+
+
+def read_like(preset: Any, vocabulary: Vocabulary, path: str) -> list[list[str]]:
+    """Read more text in the way that the training corpus was read."""
+    tokens: Any = "words" if vocabulary.separator else "characters"
+    is_plain = Path(path.lower().removesuffix(".gz")).suffix == ".txt"
+    column = (
+        None if is_plain and Path(preset.data or "").suffix.lower() != ".txt" else preset.column
+    )
+    return read_corpus(path, column, tokens, keep_case=preset.keep_case).sequences
+
+
+def _split(sequences: list[list[str]], needs_test: bool) -> list[list[list[str]]]:
+    """Hold out a twentieth to validate and, if needed, a tenth to test; the same for every seed."""
+    count = len(sequences)
+    if count < _FEWEST_TO_SPLIT:
+        _notify(f"With {count} sequences none is held out, so the scores flatter the model.")
+        return [sequences] * 3
+    validation = min(count // 20, _MOST_VALIDATION)
+    test = min(count // 10, _MOST_TEST) * needs_test
+    parts = np.split(np.random.default_rng(0).permutation(count), [validation, validation + test])
+    return [[sequences[row] for row in parts[at]] for at in (2, 0, 1)]
+
+
+def _notify(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def _write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    write_atomically(path, buffer.getvalue())

@@ -1,0 +1,46 @@
+"""`seqenvs solve text`."""
+
+from pathlib import Path
+
+from seqenvs.checks import whole_number
+from seqenvs.errors import InputError
+
+from ..runs import open_run
+from ..terminal import print_json, printable
+from .sentiment import SentimentTask
+from .task import TextTask
+from .writing import write
+
+MAX_COUNT = 10_000_000
+
+
+def solve(
+    model: Path,
+    count: int = 10,
+    prompt: str = "",
+    temperature: float = 1.0,
+    seed: int = 0,
+    json: bool = False,
+    device: str = "auto",
+) -> None:
+    """Sample sequences from a trained generator, one a line.
+
+    Args:
+        model: A text run's folder.
+        count: How many.
+        prompt: What they begin with.
+        temperature: Multiplies the run's own. Lower is safer and less varied.
+        seed: The same seed gives the same samples.
+        json: Print JSON only.
+        device: cpu, cuda, or auto for CUDA where there is one.
+    """
+    whole_number("--count", count, 1, MAX_COUNT)
+    whole_number("--seed", seed, 0, 2**32 - 1)
+    task, trained = open_run(model, device)
+    if not isinstance(task, TextTask | SentimentTask):
+        raise InputError(f"{model} is not a text run. Train one with `seqenvs train text`.")
+    samples = write(trained, task.problem, count, task.encode(prompt), temperature, seed)
+    if json:
+        print_json({"samples": samples})
+    else:
+        print("\n".join(printable(sample).replace("\n", "\\n") for sample in samples))
