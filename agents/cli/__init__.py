@@ -13,6 +13,7 @@ from seqenvs.checks import one_of
 from seqenvs.errors import InputError, InputWarning
 
 from ..algorithms import DivergenceError
+from ..allocator import keep_freed_memory
 from ..terminal import printable
 from . import commands
 from .render import render
@@ -46,6 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # A sure policy's probabilities underflow, and denormal numbers are many times slower.
     torch.set_flush_denormal(True)
+    keep_freed_memory()
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:

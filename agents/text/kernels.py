@@ -151,6 +151,27 @@ def exponentiate(
         out[row, 1] = np.log(out[row, 2]) - lane_sum(moment) / out[row, 2]
 
 
+@_inline
+def _sigmoid(logits: Any) -> Any:
+    return 1 / (exp(logits * -1) + 1)
+
+
+@vector_kernel
+def lstm_step(
+    gates: np.ndarray, cell: np.ndarray, hidden: np.ndarray, new_cell: np.ndarray
+) -> None:
+    """Apply an LSTM's four gates, in torch's order. The width must be whole lanes."""
+    width = cell.shape[1]
+    for row in range(len(cell)):
+        for at in range(0, width, LANES):
+            news = _sigmoid(load(gates, (row, at + 2 * width)) * 2) * 2 - 1  # tanh
+            kept = _sigmoid(load(gates, (row, at + width))) * load(cell, (row, at))
+            both = kept + _sigmoid(load(gates, (row, at))) * news
+            store(new_cell, (row, at), both)
+            shown = _sigmoid(load(gates, (row, at + 3 * width)))
+            store(hidden, (row, at), shown * (_sigmoid(both * 2) * 2 - 1))
+
+
 @vector_kernel
 def peak_responses(
     tokens: np.ndarray, lengths: np.ndarray, peaks: np.ndarray, table: np.ndarray, first: int

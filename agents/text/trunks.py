@@ -13,6 +13,9 @@ from torch.nn import functional
 
 from seqenvs.errors import InputError
 
+from ..lanes import LANES
+from . import kernels
+
 Memory = tuple[Tensor, ...]
 
 _HEAD_WIDTH = 32
@@ -52,13 +55,27 @@ def _run(lstm: Any, inputs: Tensor, state: Memory, present: Tensor | None) -> tu
         return outputs, (hidden[0], cell[0])
     steps = []
     for step, signal in enumerate(inputs.unbind(1)):
-        new: Memory = torch.lstm_cell(signal, state, *lstm.all_weights[0])
+        new = _cell(signal, state, lstm.all_weights[0])
         if present is not None:
             keeps = ~present[:, step, None]
             new = (torch.where(keeps, state[0], new[0]), torch.where(keeps, state[1], new[1]))
         state = new
         steps.append(state[0])
     return torch.stack(steps, 1) if len(steps) > 1 else steps[0][:, None], state
+
+
+def _cell(signal: Tensor, state: Memory, weights: list[Tensor]) -> Memory:
+    is_plain = signal.device.type != "cpu" or signal.dtype != torch.float32
+    if is_plain or torch.is_grad_enabled() or state[0].shape[1] % LANES:
+        return torch.lstm_cell(signal, state, *weights)
+    gates = torch.addmm(weights[2] + weights[3], signal, weights[0].T).addmm_(
+        state[0], weights[1].T
+    )
+    hidden, cell = (signal.new_empty(state[0].shape) for _ in range(2))
+    kernels.lstm_step(
+        *(part.detach().contiguous().numpy() for part in (gates, state[1], hidden, cell))
+    )
+    return hidden, cell
 
 
 class Transformer(nn.Module):

@@ -5,7 +5,8 @@ numbers. So the header alone decides the separator, and no row counts as a comme
 """
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from copy import copy
+from itertools import chain, islice, tee
 
 from seqenvs.errors import FileFormatError
 from seqenvs.files.cells import split_line, split_quoted_row
@@ -26,7 +27,7 @@ def read_column(path: FilePath, column: str | None) -> Iterator[tuple[int, str]]
         return
     at, separator, names = _find_header(path, top, column)
     place = _place(path, top[at][0], names, column)
-    rest = chain(top[at + 1 :], lines)
+    (rest,) = tee(chain(top[at + 1 :], lines), 1)  # A copy of it looks ahead.
     for line, text in rest:
         if text == top[at][1]:  # Files that were joined repeat their header.
             continue
@@ -34,7 +35,9 @@ def read_column(path: FilePath, column: str | None) -> Iterator[tuple[int, str]]
             yield line, text.rstrip(f" {separator}") if top[at][1].endswith(separator) else text
             continue
         if '"' in text:
-            cells = split_quoted_row(path, line, text, rest, separator, len(names))
+            # Among tabs, a lone quote is plain text, unless the next line cannot be a row.
+            goes_on = separator not in next((more for _, more in copy(rest) if more), separator)
+            cells = split_quoted_row(path, line, text, rest, separator, 0 if goes_on else len(names))
         else:
             cells = split_line(text, separator)
         if len(names) == 1 and any(cells[1:]):
@@ -46,6 +49,9 @@ def read_column(path: FilePath, column: str | None) -> Iterator[tuple[int, str]]
             )  # fmt: skip
         if place < len(cells):
             yield line, " ".join(cells[place].split("\n"))
+        elif any(cells) and text.count(separator) < place:
+            cause = f"skipped a row that stops short of column {excerpt(names[place])}."
+            notify(path, None, cause)
 
 
 def _find_header(
