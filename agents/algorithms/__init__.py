@@ -2,7 +2,16 @@
 
 from .base import DivergenceError
 from .dqn import MaskedDQN
+from .loading import load_model
+from .ppo import MaskedPPO
 from .reinforce import Reinforce
 from .settings import ReinforceSettings
 
-__all__ = ["DivergenceError", "MaskedDQN", "Reinforce", "ReinforceSettings"]
+__all__ = [
+    "DivergenceError",
+    "MaskedDQN",
+    "MaskedPPO",
+    "Reinforce",
+    "ReinforceSettings",
+    "load_model",
+]

@@ -18,7 +18,7 @@ from .sequence import SequencePolicy
 _MASK = "action_mask"
 _MOST_CELLS = 1024
 _MOST_IDS = 2**18
-_POOLS = {2: functional.adaptive_avg_pool2d, 3: functional.adaptive_avg_pool3d}
+_POOLS: dict[int, Any] = {2: functional.adaptive_avg_pool2d, 3: functional.adaptive_avg_pool3d}
 
 
 class _Ids(nn.Module):

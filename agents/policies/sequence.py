@@ -1,6 +1,7 @@
 """The one wrapper that makes a `Network` an ordinary SB3 policy."""
 
 import inspect
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,6 +24,9 @@ class SequencePolicy(MaskableActorCriticPolicy):
 
     It serves `Reinforce`, PPO, A2C and MaskablePPO. It reads the mask from the observation, so it
     never picks a masked action, even where SB3 passes no masks.
+
+    The key `dueling=True` suits `MaskedDQN`, which takes logits for Q-values: it shifts them so
+    that the best allowed one is the network's `value`. As a policy, nothing changes.
     """
 
     network_class: ClassVar[type[Network]]
@@ -35,6 +39,7 @@ class SequencePolicy(MaskableActorCriticPolicy):
         use_sde: bool = False,
         optimizer_class: Any = torch.optim.Adam,
         optimizer_kwargs: dict[str, Any] | None = None,
+        dueling: bool = False,
         **network_kwargs: Any,
     ) -> None:
         name = type(self).__name__
@@ -54,8 +59,9 @@ class SequencePolicy(MaskableActorCriticPolicy):
             optimizer_class=optimizer_class,
             optimizer_kwargs=optimizer_kwargs,
         )
-        self.network_kwargs = network_kwargs
-        self.network = self.network_class(observation_space, **network_kwargs)
+        self.network_kwargs, self.dueling = network_kwargs, dueling
+        kind = _dueling(self.network_class) if dueling else self.network_class
+        self.network: Network = kind(observation_space, **network_kwargs)
         self.optimizer = optimizer_class(
             self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs
         )
@@ -116,8 +122,22 @@ class SequencePolicy(MaskableActorCriticPolicy):
             "lr_schedule": self._dummy_schedule,
             "optimizer_class": self.optimizer_class,
             "optimizer_kwargs": self.optimizer_kwargs,
+            "dueling": self.dueling,
             **self.network_kwargs,
         }
+
+
+@cache
+def _dueling(kind: Any) -> Any:
+    """Derive the network whose logits are value plus advantage (Wang et al., 2016, eq. 8)."""
+
+    class Dueling(kind):
+        def step(self, cache: Any, memory: Any, observation: Observation) -> tuple[Tensor, Any]:
+            logits, next_memory = super().step(cache, memory, observation)
+            best = logits.where(observation["action_mask"], -torch.inf).amax(-1, keepdim=True)
+            return logits - best + self.value(cache, memory, observation)[..., None], next_memory
+
+    return Dueling
 
 
 def _check_keywords(network_class: type[Network], keywords: dict[str, Any]) -> None:
