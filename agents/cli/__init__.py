@@ -17,6 +17,7 @@ from ..allocator import keep_freed_memory
 from ..terminal import printable
 from . import commands
 from .render import render
+from .train import train_command
 
 _USAGE = """\
 usage: seqenvs COMMAND [--help]
@@ -30,7 +31,7 @@ usage: seqenvs COMMAND [--help]
 
 _COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "list": commands.parsed(commands.list_contents, "list"),
-    "train": commands.train_command,
+    "train": train_command,
     "eval": commands.parsed(commands.evaluate, "eval"),
     "solve": commands.solve_command,
     "render": commands.parsed(render, "render"),

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from seqenvs.errors import InputError
 
 from ..algorithms.settings import BaselineName, OptimizerName, ScaleName, ScheduleName
-from ..runs import ReinforcePreset
+from ..runs import Alternatives, Preset, ReinforcePreset
 from .task import CSGTask
 
 _BY_LANGUAGE = {
@@ -18,8 +18,8 @@ _BY_LANGUAGE = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class CSGPreset(ReinforcePreset):
-    """3D programs: imitate generated ones, then REINFORCE on generated shapes or your own."""
+class ShapePreset(Preset):
+    """Programs for generated shapes, or your own."""
 
     language: Literal["csgnet", "plad", "csgnet2d"] = "csgnet"
     """The language of the programs."""
@@ -34,14 +34,6 @@ class CSGPreset(ReinforcePreset):
 
     validations: int = 4
     batch_size: int = 16
-    imitation: float | None = None  # type: ignore[assignment]
-    """The share of the run that imitates generated programs: 0.7 in csgnet, and else 0.2."""
-    imitation_rate: float = 5e-3
-    baseline: BaselineName = "leave-one-out"
-    advantage_scale: ScaleName = "std"
-    learning_rate: float | None = None  # type: ignore[assignment]
-    """The highest rate after that: 0.0005 in csgnet, 0.001 in csgnet2d and 0.01 in plad."""
-    schedule: ScheduleName = "linear"
 
     default_minutes: ClassVar[float] = 0.8
 
@@ -51,14 +43,42 @@ class CSGPreset(ReinforcePreset):
         if self.reward == "chamfer" and self.language != "csgnet2d":
             raise InputError("The chamfer distance is between pictures, so use --reward iou in 3D.")
 
+    def task(self, folder: Path | None) -> CSGTask:
+        return CSGTask(self, folder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CSGPreset(ShapePreset, ReinforcePreset):
+    """3D programs: imitate generated ones, then REINFORCE on generated shapes or your own."""
+
+    imitation: float | None = None  # type: ignore[assignment]
+    """The share of the run that imitates generated programs: 0.7 in csgnet, and else 0.2."""
+    imitation_rate: float = 5e-3
+    baseline: BaselineName = "leave-one-out"
+    advantage_scale: ScaleName = "std"
+    learning_rate: float | None = None  # type: ignore[assignment]
+    """The highest rate after that: 0.0005 in csgnet, 0.001 in csgnet2d and 0.01 in plad."""
+    schedule: ScheduleName = "linear"
+
+    alternatives: ClassVar[Alternatives] = {
+        "ppo": {"batch_size": 32, "n_steps": 8},
+        "dqn": {
+            "dueling": True,
+            "gamma": 1.0,
+            "reward_scale": 10.0,
+            "learning_rate": 3e-3,
+            "replay_batch": 16,
+            "learning_starts": 100,
+            "target_update_interval": 100,
+            "buffer_size": 5000,  # A 3D transition takes 110 kB.
+        },
+    }
+
     def algorithm_keywords(self) -> dict[str, Any]:
         keywords = super().algorithm_keywords()
         for name, default in _BY_LANGUAGE[self.language].items():
             keywords[name] = default if keywords[name] is None else keywords[name]
         return keywords
-
-    def task(self, folder: Path | None) -> CSGTask:
-        return CSGTask(self, folder)
 
 
 @dataclass(frozen=True, kw_only=True)

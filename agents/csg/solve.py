@@ -20,11 +20,11 @@ from seqenvs.csg.voxels import resampled_frame
 from seqenvs.errors import InputError
 from seqenvs.files.writing import write_atomically
 
-from ..algorithms import Reinforce
+from ..algorithms import load_model
 from ..runs.plots import save_figure
 from ..terminal import print_json, printable
 from . import evaluation
-from .policy import ProgramPolicy
+from .policy import ProgramNetwork
 
 
 def solve(
@@ -89,11 +89,12 @@ def solve(
             print(printable(f"{label}: {path}"))
 
 
-def _load(model: Path, language: str | None, device: str) -> Reinforce:
-    trained = Reinforce.load(model, device=device)
-    if not isinstance(trained.policy, ProgramPolicy):
+def _load(model: Path, language: str | None, device: str) -> Any:
+    trained = load_model(model, device)
+    network = getattr(trained.policy, "network", None)
+    if not isinstance(network, ProgramNetwork):
         raise InputError(f"{model} is not a CSG model. Train one with `seqenvs train csg`.")
-    if language not in (None, own := trained.policy.network.language):
+    if language not in (None, own := network.language):
         raise InputError(f"{model} writes {own}, not {language}. Leave out --language or --model.")
     return trained
 

@@ -26,7 +26,7 @@ from .policy import ProgramPolicy
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .presets import CSGPreset
+    from .presets import ShapePreset
 
 _STORED = "shapes.npz"
 _FEWEST_TO_SPLIT = 20
@@ -42,10 +42,10 @@ class CSGTask(Task):
     are not split: the policy is then fitted to exactly those.
     """
 
-    preset: CSGPreset
+    preset: ShapePreset
     problem: CSG
 
-    def __init__(self, preset: CSGPreset, folder: Path | None) -> None:
+    def __init__(self, preset: ShapePreset, folder: Path | None) -> None:
         super().__init__(preset)
         self.language, self.own = executor.get_language(preset.language), None
         self.by_chamfer = preset.reward == "chamfer"

@@ -34,7 +34,7 @@ from .task import (
 )
 
 if TYPE_CHECKING:
-    from .presets import KGPreset
+    from .presets import QueryPreset
 
 _NEAR_SHARE = 0.9
 _TRIPLES_PER_VECTOR = 5
@@ -46,10 +46,10 @@ class QueryTask(WalkTask[TripleData]):
     """Only the training split is ever walked."""
 
     criterion = "mrr"
-    preset: KGPreset
+    preset: QueryPreset
     problem: KGPath
 
-    def __init__(self, preset: KGPreset, folder: Path | None) -> None:
+    def __init__(self, preset: QueryPreset, folder: Path | None) -> None:
         super().__init__(preset, folder)
         data = self.data
         keywords: Any = {

@@ -1,15 +1,25 @@
 """The presets `kg`, `recommend`, `recommend-pgpr` and `recommend-dqn`."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from seqenvs.errors import InputError
 
 from ..algorithms.settings import BaselineName, CreditName, ScaleName, ScheduleName
-from ..runs import DQNPreset, Preset, ReinforcePreset
+from ..runs import Alternatives, DQNPreset, Preset, ReinforcePreset
 from .answering import QueryTask
 from .recommending import PGPRTask, RankingTask
+
+_BY_PPO = {"batch_size": 256, "n_steps": 6, "n_epochs": 2, "learning_rate": 1e-2}
+# The beam reads Q-values as logits, so these presets also scale rewards up, which sharpens it.
+_BY_DQN = {
+    "batch_size": 128,
+    "replay_batch": 256,
+    "learning_rate": 1e-2,
+    "target_update_interval": 1000,
+}
+_PGPR_BY_PPO = {**_BY_PPO, "batch_size": 128, "learning_rate": 1e-3, "dropout": 0.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,19 +45,20 @@ class WalkPreset(Preset):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PathPreset(WalkPreset, ReinforcePreset):
-    """`PathPolicy`, trained with the exact expectation over the last hop."""
-
+class _ByPathPolicy(WalkPreset):
     width: int = 128
     """The size of the hidden layer that scores relations."""
 
+
+@dataclass(frozen=True, kw_only=True)
+class _ExactLastHop(ReinforcePreset):
     baseline: BaselineName = "leave-one-out"
     exact_last_step: bool = True
     schedule: ScheduleName = "linear"
 
 
 @dataclass(frozen=True, kw_only=True)
-class KGPreset(PathPreset):
+class QueryPreset(_ByPathPolicy):
     """Answer (head, relation, ?) with a path as the reason."""
 
     entity_vectors: Literal["auto", "on", "off"] = "auto"
@@ -68,12 +79,6 @@ class KGPreset(PathPreset):
     """A miss pays this times the teacher's probability of it, as in MultiHopKG."""
 
     hops: int | None = None
-    batch_size: int = 64
-    rollouts: int | None = 16
-    advantage_scale: ScaleName = "group-mean"
-    learning_rate: float = 1e-2
-    weight_decay: float = 0.7
-    ent_coef: float = 0.1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -88,6 +93,23 @@ class KGPreset(PathPreset):
 
 
 @dataclass(frozen=True, kw_only=True)
+class KGPreset(QueryPreset, _ExactLastHop):
+    """Answer (head, relation, ?) with a path as the reason."""
+
+    batch_size: int = 64
+    rollouts: int | None = 16
+    advantage_scale: ScaleName = "group-mean"
+    learning_rate: float = 1e-2
+    weight_decay: float = 0.7
+    ent_coef: float = 0.1
+
+    alternatives: ClassVar[Alternatives] = {
+        "ppo": {**_BY_PPO, "ent_coef": 0.05, "weight_decay": 0.7},
+        "dqn": {**_BY_DQN, "reward_scale": 5.0, "weight_decay": 0.1},
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Items(WalkPreset):
     triples: str | None = None
     """A file of facts about the items, if --data is a single file of interactions."""
@@ -98,24 +120,37 @@ class _Items(WalkPreset):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecommendPreset(_Items, PathPreset):
+class _Ranking(_Items, _ByPathPolicy):
     """Recommend items with a path as the reason, beginning from the untrained walk."""
 
     validations: int = 3
     width: int = 16
     beam: int = 1024
-    batch_size: int = 16
-    rollouts: int | None = 128
-    sharpness: float | None = 3.0
-    scale_floor: float = 0.02
-    learning_rate: float = 2e-2
 
     def task(self, folder: Path | None) -> RankingTask:
         return RankingTask(self, folder)
 
 
 @dataclass(frozen=True, kw_only=True)
+class RecommendPreset(_Ranking, _ExactLastHop):
+    """Recommend items with a path as the reason, beginning from the untrained walk."""
+
+    batch_size: int = 16
+    rollouts: int | None = 128
+    sharpness: float | None = 3.0
+    scale_floor: float = 0.02
+    learning_rate: float = 2e-2
+
+    alternatives: ClassVar[Alternatives] = {
+        "ppo": {**_BY_PPO, "ent_coef": 0.02},
+        "dqn": {**_BY_DQN, "reward_scale": 30.0},
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
 class _OnTransE(_Items):
+    """PGPR's task and network."""
+
     embedding_dim: int = 100
     """The size of a TransE vector."""
     embedding_epochs: int = 10
@@ -152,7 +187,11 @@ class PGPRPreset(_OnTransE, ReinforcePreset):
     ent_coef: float = 1e-3
     action_dropout: float = 0.5
 
+    alternatives: ClassVar[Alternatives] = {"ppo": _PGPR_BY_PPO, "dqn": {"dropout": 0.0}}
+
 
 @dataclass(frozen=True, kw_only=True)
 class RecommendDQNPreset(_OnTransE, DQNPreset):
     """PGPR's task and network, learnt by masked double Q-learning."""
+
+    alternatives: ClassVar[Alternatives] = {"reinforce": asdict(PGPRPreset()), "ppo": _PGPR_BY_PPO}

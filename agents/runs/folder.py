@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import count
@@ -17,7 +17,9 @@ from seqenvs.files.writing import write_atomically
 
 from ..catalog import PRESETS
 from ..checkpoint import BEST, LAST
-from .preset import Metrics, Preset
+from .algorithms import with_algorithm
+from .preset import Preset
+from .task import Metrics
 
 FORMAT = 1
 
@@ -31,6 +33,7 @@ class RunFolder:
         self.best, self.last = path / BEST, path / LAST
         self.metrics = path / "metrics.csv"
         self.curves, self.solutions = path / "curves.png", path / "solutions.png"
+        self.tensorboard = path / "tensorboard"
 
     @classmethod
     def choose(cls, out: Path | None, name: str) -> "RunFolder":
@@ -44,6 +47,10 @@ class RunFolder:
                 f"continue that run with --resume {out}."
             )
         return cls(out)
+
+    def of_seed(self, seed: int) -> "RunFolder":
+        """Return the folder of one run of `--seeds`."""
+        return RunFolder(self.path / f"seed-{seed}")
 
     def create(self) -> None:
         """Make the folder."""
@@ -77,12 +84,24 @@ class RunFolder:
         finally:
             os.close(descriptor)
 
-    def write_config(self, name: str, preset: Preset) -> None:
-        """Record the preset's name and every setting."""
-        _write_json(self.config, {"format": FORMAT, "preset": name, "settings": asdict(preset)})
+    def write_config(self, name: str, preset: Preset, seeds: Sequence[int] = ()) -> None:
+        """Record the preset's name and every setting; and the seeds, if there is a run for each."""
+        config = {"format": FORMAT, "preset": name, "algorithm": preset.algorithm}
+        config |= {"seeds": list(seeds)} if seeds else {}
+        _write_json(self.config, config | {"settings": asdict(preset)})
 
     def read_config(self) -> Preset:
-        """Rebuild the preset that `write_config` recorded."""
+        """Rebuild the preset of a single run."""
+        _, preset, seeds = self.read_recipe()
+        if seeds:
+            raise InputError(
+                f"{self.path} holds a run for each of {len(seeds)} seeds. Name one, such as "
+                f"{self.of_seed(seeds[0]).path}."
+            )
+        return preset
+
+    def read_recipe(self) -> tuple[str, Preset, list[int]]:
+        """Return what `write_config` was given."""
         if not self.config.is_file():
             raise InputError(
                 f"{self.path} is not a run folder: it has no config.json. Give the folder that "
@@ -93,11 +112,12 @@ class RunFolder:
             if config["format"] > FORMAT:
                 cause = f"run format {config['format']} is newer than this seqenvs. Upgrade it."
                 raise FileFormatError(self.config, None, cause)
-            settings = {
+            settings: dict[str, Any] = {
                 key: tuple(value) if isinstance(value, list) else value
                 for key, value in config["settings"].items()
             }
-            return replace(PRESETS[config["preset"]], **settings)
+            preset = with_algorithm(PRESETS[config["preset"]], config["algorithm"])
+            return config["preset"], replace(preset, **settings), list(config.get("seeds", ()))
         except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
             cause = f"these are not a run's settings ({error}). Restore the file."
             raise FileFormatError(self.config, getattr(error, "lineno", None), cause) from None
@@ -113,6 +133,21 @@ class RunFolder:
     def write_result(self, result: Metrics) -> None:
         """Write the test metrics."""
         _write_json(self.result, result)
+
+    def read_result(self) -> Metrics:
+        """Return what `write_result` wrote."""
+        try:
+            return dict(json.loads(read_text(self.result)))
+        except (json.JSONDecodeError, TypeError) as error:
+            cause = f"these are not a run's results ({error}). Delete the file, and resume."
+            raise FileFormatError(self.result, getattr(error, "lineno", None), cause) from None
+
+    def wandb_id(self, fresh: str) -> str:
+        """Return the id of this run at wandb, which is `fresh` the first time."""
+        path = self.path / "wandb-id.txt"
+        if not path.exists():
+            write_atomically(path, fresh.encode())
+        return read_text(path).strip()
 
 
 def _write_json(path: Path, value: Any) -> None:

@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from ..checkpoint import read_checkpoint
 from .folder import RunFolder
-from .preset import Task
+from .logs import log_metrics
+from .task import Task
 
 CHECKPOINT_SECONDS = 10
 _REPORTS_PER_VALIDATION = 5
@@ -43,7 +44,7 @@ class Supervisor(BaseCallback):
 
     model: Any
 
-    def __init__(self, task: Task, folder: RunFolder, model: Any) -> None:
+    def __init__(self, task: Task, folder: RunFolder, model: Any, logs: list[KVWriter]) -> None:
         super().__init__()
         self.task, self.preset, self.folder, self.model = task, task.preset, folder, model
         self.interrupted = False
@@ -58,7 +59,7 @@ class Supervisor(BaseCallback):
             "rows": [],
             "score": None,
         }
-        model.set_logger(Logger(None, [self._dump]))
+        model.set_logger(Logger(None, [self._dump, *logs]))
         model.budget = lambda: 1 - self.share_done()
         self._started: float | None = None
         self._saved = time.monotonic()
@@ -125,6 +126,7 @@ class Supervisor(BaseCallback):
         if validating:
             metrics = self.task.validate(model)
             row |= {f"validation_{name}": value for name, value in metrics.items()}
+            log_metrics(model.logger, "validation", metrics, model.num_timesteps)
             self._judge(float(metrics[self.task.criterion]))
         if validating or self._is_time_to_save():
             self._save()

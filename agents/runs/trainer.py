@@ -14,9 +14,13 @@ from seqenvs.arrays import resolve_device
 
 from ..algorithms.base import Algorithm
 from .folder import RunFolder
+from .logs import log_metrics, open_logs, require_loggers
 from .plots import plot_curves, save_figure
-from .preset import Metrics, Preset, Task
+from .preset import Preset
 from .supervisor import Supervisor
+from .task import Metrics, Task
+
+Prepared = tuple[Task, Algorithm]
 
 _UNBOUNDED = 2**62  # The supervisor ends the training, whatever its budget is counted in.
 
@@ -28,14 +32,23 @@ def train(name: str, preset: Preset, out: Path | None = None) -> tuple[RunFolder
         KeyboardInterrupt: After Ctrl-C, once a checkpoint is saved. It holds the folder.
     """
     folder = RunFolder.choose(out, name)
+    return folder, begin(name, *prepare(preset), folder)
+
+
+def prepare(preset: Preset) -> Prepared:
+    """Read the data and build the model, so that every mistake shows before anything is written."""
     _set_up(preset)
     task = preset.task(None)
-    model = task.new_model()  # Every mistake in the settings shows before anything is written.
+    return task, task.new_model()
+
+
+def begin(name: str, task: Task, model: Algorithm, folder: RunFolder) -> Metrics:
+    """Make the run's folder, and train what `prepare` returned."""
     folder.create()
     with folder.locked():
         task.store(folder.path)
-        folder.write_config(name, preset)
-        return folder, _finish(task, folder, model)
+        folder.write_config(name, task.preset)
+        return _finish(task, folder, model)
 
 
 def resume(path: Path, device: str | None = None) -> tuple[RunFolder, Metrics]:
@@ -63,26 +76,33 @@ def open_run(path: Path, device: str = "auto") -> tuple[Task, Algorithm]:
 
 def _set_up(preset: Preset) -> None:
     resolve_device(preset.device)
+    require_loggers(preset)
     if preset.threads is not None:
         torch.set_num_threads(preset.threads)
 
 
 def _finish(task: Task, folder: RunFolder, model: Any) -> Metrics:
-    supervisor = Supervisor(task, folder, model)
+    with open_logs(task.preset, folder, model.num_timesteps) as logs:
+        _learn(model, Supervisor(task, folder, model, logs))
+        rows = model.notes["rows"]
+        save_figure(folder.curves, lambda figure: plot_curves(figure, rows))
+        model.set_parameters(folder.best)
+        task.export(folder.path, model)
+        result = task.test(model)
+        log_metrics(model.logger, "test", result, rows[-1]["steps"])
+    save_figure(folder.solutions, lambda figure: task.draw(figure, model))
+    folder.write_result(result)
+    return result
+
+
+def _learn(model: Any, supervisor: Supervisor) -> None:
     try:
         with _deferring_interrupts(supervisor):
             model.learn(_UNBOUNDED, supervisor, log_interval=None, reset_num_timesteps=False)
     finally:
         supervisor.close()
     if supervisor.interrupted:
-        raise KeyboardInterrupt(folder.path)
-    save_figure(folder.curves, lambda figure: plot_curves(figure, model.notes["rows"]))
-    model.set_parameters(folder.best)
-    task.export(folder.path, model)
-    result = task.test(model)
-    save_figure(folder.solutions, lambda figure: task.draw(figure, model))
-    folder.write_result(result)
-    return result
+        raise KeyboardInterrupt(supervisor.folder.path)
 
 
 @contextmanager

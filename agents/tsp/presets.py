@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ..algorithms.settings import BaselineName, OptimizerName, ScheduleName
-from ..runs import ReinforcePreset
+from ..runs import Alternatives, Preset, ReinforcePreset
 from .task import TSPTask
+
+# PPO and DQN encode the cities again at every step, so a smaller network gets further.
+_SMALL = {"width": 32, "layers": 1, "heads": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
-class TSPPreset(ReinforcePreset):
-    """A pointer network for TSP, with multi-start rollouts, rank advantages and Muon."""
+class TourPreset(Preset):
+    """A pointer network for TSP."""
 
     num_cities: int | None = None
     """Cities in an instance: 20, or as many as in --data."""
@@ -32,6 +35,14 @@ class TSPPreset(ReinforcePreset):
     distance_bias: bool = True
     """Bias attention and logits by distance."""
 
+    def task(self, folder: Path | None) -> TSPTask:
+        return TSPTask(self, folder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TSPPreset(TourPreset, ReinforcePreset):
+    """A pointer network for TSP, with multi-start rollouts, rank advantages and Muon."""
+
     batch_size: int = 32
     baseline: BaselineName = "rank"
     multi_start: bool = True
@@ -41,8 +52,19 @@ class TSPPreset(ReinforcePreset):
     schedule: ScheduleName = "linear"
     warmup: float = 0.02
 
-    def task(self, folder: Path | None) -> TSPTask:
-        return TSPTask(self, folder)
+    alternatives: ClassVar[Alternatives] = {
+        "ppo": {**_SMALL, "n_steps": 20, "minibatches": 8, "gae_lambda": 1.0, "ent_coef": 3e-3},
+        "dqn": {
+            **_SMALL,
+            "dueling": True,
+            "gamma": 0.8,
+            "reward_scale": 20.0,
+            "learning_rate": 2e-3,
+            "replay_batch": 64,
+            "learning_starts": 500,
+            "target_update_interval": 500,
+        },
+    }
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,11 +10,11 @@ from seqenvs.errors import InputError
 from seqenvs.tsp import Cities, baselines, read_cities, write_tour
 from seqenvs.tsp.drawing import draw_tour
 
-from ..algorithms import Reinforce
+from ..algorithms import load_model
 from ..runs.plots import save_figure
 from ..terminal import print_json, printable
 from . import evaluation
-from .pointer import PointerPolicy
+from .pointer import PointerNetwork
 
 
 def solve(
@@ -79,8 +79,8 @@ def solve(
 def _construct(cities: Cities, model: Path | None, device: str) -> tuple[np.ndarray, str]:
     if model is None:
         return baselines.farthest_insertion(cities.distances(0)[None])[0], "farthest insertion"
-    trained = Reinforce.load(model, device=device)
-    if not isinstance(trained.policy, PointerPolicy):
+    trained = load_model(model, device)
+    if not isinstance(getattr(trained.policy, "network", None), PointerNetwork):
         raise InputError(f"{model} is not a TSP model. Train one with `seqenvs train tsp`.")
     lengths, tours = evaluation.search_tours(trained, evaluation.problem_for(trained, cities))
     _, images, starts = lengths.shape

@@ -24,7 +24,7 @@ from .pointer import PointerPolicy
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .presets import TSPPreset
+    from .presets import TourPreset
 
 _STORED = "cities.npz"
 _TEST_INSTANCES = 1000
@@ -41,10 +41,10 @@ class TSPTask(Task):
     """
 
     criterion, maximise = "length_single", False
-    preset: TSPPreset
+    preset: TourPreset
     problem: TSP | MatrixTSP
 
-    def __init__(self, preset: TSPPreset, folder: Path | None) -> None:
+    def __init__(self, preset: TourPreset, folder: Path | None) -> None:
         super().__init__(preset)
         self.own: Cities | None = None
         if preset.data is not None:
@@ -57,6 +57,9 @@ class TSPTask(Task):
         else:
             self.problem = TSP(preset.num_cities, preset.dim, instances=training)
         self._validation: TSP | MatrixTSP | None = None
+        # A good tour of n cities is about sqrt(n) mean legs long, in whatever unit the data has.
+        leg = np.abs(self._cities("validation", 1).distances(0)).mean()
+        self.reward_unit = float(leg * self.problem.num_cities**0.5) or 1.0
 
     def policy(self) -> tuple[Any, dict[str, Any]]:
         names = ("width", "layers", "heads", "hidden", "norm", "distance_bias")
