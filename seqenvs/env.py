@@ -46,6 +46,8 @@ class ProblemEnv(gymnasium.Env[Observation, Any]):
     ) -> tuple[Observation, dict[str, Any]]:
         """Begin the next episode; `options={"instance": i}` picks one of a finite set."""
         stepper = self._stepper
+        if options:  # Minari's recorder passes on an option that is meant for itself.
+            options = {key: value for key, value in options.items() if key != "minari_autoseed"}
         picks = stepper.picks(options, ["instance"])
         if seed is not None:
             stepper.seed(stepper.all_rows, [seed])

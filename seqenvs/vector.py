@@ -127,6 +127,11 @@ class ProblemVectorEnv(VectorEnv):
         episodes = self._stepper.running()
         return tuple(render_row(self.problem, episodes, row) for row in range(self.num_envs))
 
+    def call(self, name: str) -> tuple[Any, ...]:
+        """Give each row's `"render"` or `"action_masks"`, as Gymnasium's own vector envs do."""
+        rows = getattr(self, one_of("The method to call", name, ["action_masks", "render"]))()
+        return (None,) * self.num_envs if rows is None else tuple(rows)
+
     def _reset_at_once(self, info: dict[str, Any]) -> None:
         """Move what finished rows saw into `info`, laid out as `SyncVectorEnv` does it."""
         rows = self._stepper.episodes.finished_rows()

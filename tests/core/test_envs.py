@@ -5,10 +5,13 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from gymnasium.envs.registration import EnvSpec
 
 import seqenvs
 from seqenvs import InputError, InvalidActionError
 from seqenvs.seeding import instance_range
+from seqenvs.wrappers import TianshouMask
+from tests.tasks import IDS
 from tests.toys import Pick
 
 TSP = "seqenvs/TSP-v0"
@@ -125,3 +128,92 @@ def test_a_bad_reset_is_named(keywords, message):
 def test_stepping_needs_a_reset():
     with pytest.raises(gymnasium.error.ResetNeeded):
         gymnasium.make(TSP).step(0)
+
+
+@pytest.mark.parametrize("id", IDS)
+def test_spaces_suit_other_libraries(id):
+    envs = gymnasium.make_vec(id, 2)
+    keys = list(envs.single_observation_space.spaces)
+    assert keys == list(envs.observation_space.spaces) == sorted(keys)
+    assert not set(keys) & {"obs", "mask", "items", "shape", "action", "reward", "done", "next"}
+    assert envs.single_observation_space["action_mask"].dtype == bool
+
+
+def test_make_vec_may_forward_gymnasiums_own_keywords():
+    envs = gymnasium.make_vec(TSP, 2, max_episode_steps=20, disable_env_checker=True)
+    envs.reset(seed=0)
+    for city in range(20):
+        _, _, terminated, truncated, _ = envs.step([city, city])
+    assert terminated.all()
+    assert not truncated.any()
+
+
+def test_gymnasiums_own_vector_env_leaves_our_metadata_alone():
+    synced = gymnasium.make_vec(TSP, 2, "sync", {"autoreset_mode": "SameStep"})
+    assert synced.metadata["autoreset_mode"].value == "SameStep"
+    assert "autoreset_mode" not in gymnasium.make(TSP).metadata
+
+
+@pytest.mark.parametrize("render_mode", [None, "rgb_array"])
+@pytest.mark.parametrize("name", ["action_masks", "render"])
+def test_call_answers_as_gymnasiums_own_vector_env_does(name, render_mode):
+    answers = []
+    for mode in ("vector_entry_point", "sync"):
+        envs = gymnasium.make_vec(TSP, 2, mode, render_mode=render_mode)
+        envs.reset(seed=0)
+        envs.step(np.array([3, 5]))
+        answers.append(envs.call(name))
+    np.testing.assert_equal(*answers)
+
+
+def test_call_names_what_it_can_call():
+    with pytest.raises(InputError, match="Did you mean 'action_masks'"):
+        gymnasium.make_vec(TSP).call("action_mask")
+
+
+def test_the_mask_is_reached_through_a_wrapper_and_guides_sampling():
+    env = gymnasium.wrappers.RecordEpisodeStatistics(gymnasium.make(TSP, invalid_action="raise"))
+    env.reset(seed=0)
+    masks = env.get_wrapper_attr("action_masks")
+    for _ in range(20):
+        *_, info = env.step(env.action_space.sample(mask=masks().astype(np.int8)))
+    assert info["episode"]["l"] == 20
+
+
+def test_gymnasiums_vector_observation_wrappers_work_in_the_default_mode():
+    flat = gymnasium.wrappers.vector.FlattenObservation(gymnasium.make_vec(TSP, 2))
+    single = gymnasium.wrappers.FlattenObservation(gymnasium.make(TSP))
+    np.testing.assert_array_equal(flat.reset(seed=0)[0][1], single.reset(seed=1)[0])
+
+
+def test_minaris_reset_option_is_let_through_but_no_other():
+    env = gymnasium.make(TSP)
+    recorded = env.reset(seed=0, options={"minari_autoseed": False})
+    np.testing.assert_equal(recorded, env.reset(seed=0))
+    with pytest.raises(InputError, match="Did you mean 'instance'"):
+        env.reset(options={"minari_autoseed": False, "instanse": 0})
+
+
+@pytest.mark.parametrize("id", IDS)
+def test_the_tianshou_wrapper_shows_the_mask_beside_the_whole_observation(id):
+    wrapped, plain = TianshouMask(gymnasium.make(id)), gymnasium.make(id)
+    wrapped.reset(seed=0)
+    action = plain.reset(seed=0)[0]["action_mask"].argmax()
+    got, expected = wrapped.step(action)[0], plain.step(action)[0]
+    np.testing.assert_equal(got, {"mask": expected["action_mask"], "obs": expected})
+    assert got in wrapped.observation_space
+    remade = gymnasium.make(EnvSpec.from_json(wrapped.spec.to_json()))
+    assert remade.observation_space == wrapped.observation_space
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: gymnasium.make_vec(TSP), "DummyVectorEnv"),
+        (lambda: gymnasium.make("CartPole-v1"), "found Box"),
+        (lambda: TianshouMask(gymnasium.make(TSP)), "Apply it once"),
+    ],
+)
+def test_the_tianshou_wrapper_names_an_env_that_it_cannot_wrap(make, message):
+    with pytest.raises(InputError, match=message):
+        TianshouMask(make())
