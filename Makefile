@@ -1,17 +1,23 @@
-# Each target sets up what it needs, in .venv (and .venv-peers for the benchmarks' peers).
+# Each target sets up what it needs, in .venv. Other libraries go in .venv-peers (for the
+# benchmarks) and .venv-integrations.
 PYTHON ?= python
 BIN := .venv/bin
 PEERS := .venv-peers/bin
+INTEGRATIONS := .venv-integrations/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test lint peers bench
+.PHONY: demo test test-integrations lint peers bench
 
 demo: .venv/.base
 	$(BIN)/python train.py tsp
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+# The env tests run again here, on the oldest gymnasium that we support.
+test-integrations: .venv-integrations/.done
+	$(INTEGRATIONS)/python -m pytest tests/integrations tests/core
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -43,4 +49,13 @@ bench: peers
 	$(PYTHON) -m venv .venv-peers
 	$(PEERS)/python $(INSTALL) $(TORCH)
 	$(PEERS)/python -m pip install --quiet $(TORCH) rl4co==0.7.0 --editable .
+	touch $@
+
+# RLlib needs another gymnasium than constraints.txt pins.
+.venv-integrations/.done: pyproject.toml constraints.txt requirements-integrations.txt
+	$(PYTHON) -m venv .venv-integrations
+	$(INTEGRATIONS)/python $(INSTALL) $(TORCH)
+	grep -v '^gymnasium==' constraints.txt > .venv-integrations/constraints.txt
+	$(INTEGRATIONS)/python $(INSTALL:constraints.txt=.venv-integrations/constraints.txt) \
+		--requirement requirements-integrations.txt --editable .
 	touch $@
