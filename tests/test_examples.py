@@ -22,15 +22,16 @@ def test_the_plain_loop_prints_a_rising_return(capsys):
 
 @pytest.mark.parametrize("id", IDS)
 def test_the_plain_loop_trains_on_every_id_within_the_mask(id):
-    # Few random walks on a graph earn anything, and a batch of equal returns has no gradient.
-    assert_trains(contrary_task(id), torch_reinforce.train, rounds=2, num_envs=512)
+    # Equal returns give no gradient, and few random walks on a graph earn anything.
+    num_envs = 512 if id.startswith("seqenvs/KG") else 8
+    assert_trains(contrary_task(id), torch_reinforce.train, rounds=2, num_envs=num_envs)
 
 
 @pytest.mark.parametrize("id", IDS)
 def test_the_contrary_actor_exposes_a_lost_mask(id, monkeypatch):
     monkeypatch.setattr(torch_reinforce, "masked", lambda scores, observation: scores)
     with pytest.raises(InvalidActionError, match="masked"):
-        torch_reinforce.train(contrary_task(id), rounds=1)
+        torch_reinforce.train(contrary_task(id), rounds=1, num_envs=2)
 
 
 def test_a_seed_repeats_its_training():
