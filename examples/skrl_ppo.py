@@ -58,7 +58,11 @@ def train(task: Task, rounds: int = 20, num_envs: int = 32, seed: int = 0) -> Ra
     models = {"policy": Policy(task.actor, **shared), "value": Value(task.critic, **shared)}
     memory = RandomMemory(memory_size=20, num_envs=num_envs, device=envs.device)
     agent = PPO(models=models, memory=memory, cfg=settings, **shared)
-    plan = {"timesteps": 20 * rounds, "disable_progressbar": True}
+    plan = {
+        "timesteps": 20 * rounds,
+        "disable_progressbar": True,
+        "close_environment_at_exit": False,
+    }
     SequentialTrainer(env=envs, agents=agent, cfg=plan).train()
     task.actor.cpu()  # skrl moves the networks to a GPU if it finds one.
     return memory

@@ -44,3 +44,10 @@ def test_the_runner_samples_the_single_envs_episodes_from_the_native_vector_env(
         for step in range(len(episode))
     ]
     assert_replays(id, 7, steps)
+
+
+def test_same_step_mode_corrupts_episodes_as_the_manual_warns():
+    task = ten_cities()
+    task.keywords["autoreset_mode"] = "same-step"
+    runner = SingleAgentEnvRunner(config=configure(task, num_envs=1, seed=0))
+    assert [len(episode) for episode in runner.sample(num_episodes=2)] == [10, 9]

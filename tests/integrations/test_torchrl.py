@@ -49,3 +49,10 @@ def test_a_single_env_passes_torchrls_check(id):
 def test_next_step_mode_is_seen_and_refused():
     with pytest.raises(RuntimeError, match="autoreset_mode"):
         GymWrapper(gymnasium.make_vec("seqenvs/TSP-v0", 2))
+
+
+def test_same_step_mode_loses_final_observations_as_the_manual_warns():
+    envs = gymnasium.make_vec("seqenvs/TSP-v0", 2, num_cities=4, autoreset_mode="same-step")
+    rollout = GymWrapper(envs, categorical_action_encoding=True).rollout(4, choose)
+    assert rollout["next", "terminated"][:, -1].all()
+    assert not rollout["next", "coords"][:, -1].equal(rollout["coords"][:, -1])
