@@ -1,11 +1,11 @@
 """One call of SeqGAN's rollout rewards at the paper's sizes, beside the usual loop, on one thread.
 
 A call completes each of the 19 prefixes of 64 sequences 16 times, over 5,000 tokens, and scores all
-19,456 completions. The loop does what public SeqGAN code does, without autograd: for each rollout and
-prefix it reruns the LSTM from the start, draws with `multinomial`, and calls a Conv1d discriminator.
-Both have the same weights. The generator has those of a random oracle, and the discriminator is first
-trained a little, so that its scores spread. `error` is the largest difference between the two
-discriminators' probabilities over one call's completions.
+19,456 completions. The loop does what public SeqGAN code does, without autograd: for each rollout
+and prefix it reruns the LSTM from the start, draws with `multinomial`, and calls a Conv1d
+discriminator. Both have the same weights. The generator has those of a random oracle, and the
+discriminator is first trained a little, so that its scores spread. `error` is the largest
+difference between the two discriminators' probabilities over one call's completions.
 """
 
 import argparse

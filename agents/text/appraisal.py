@@ -4,6 +4,7 @@ A filter's response is a sum of one table row for each token in its window, so c
 additions. The highway layer runs on int16, which moves a probability by well under 0.001.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,7 +36,7 @@ def _peaks(discriminator: Discriminator, tokens: Tensor, lengths: Tensor) -> Ten
     embedding, tokens = embedding[is_used], (is_used.cumsum(0) - 1)[tokens]
     # A group's last table overruns into the next group's columns, which are written after it.
     peaks = torch.empty(len(tokens), len(discriminator.filter_bias) + _FILTERS)
-    own = tokens.int().numpy().view("uint32"), lengths.numpy(), peaks.numpy()
+    own = tokens.int().view(torch.uint32), lengths, peaks
     first = 0
     for filters in discriminator.filters:
         width, size, count = filters.shape
@@ -45,14 +46,7 @@ def _peaks(discriminator: Discriminator, tokens: Tensor, lengths: Tensor) -> Ten
                 filters[..., at : at + _FILTERS].transpose(0, 1).flatten(0, 1), 1, _FILTERS
             )
             torch.mm(embedding, chosen.reshape(size, -1), out=table.flatten(1))
-            shared = table.numpy(), first + at
-            in_parallel(
-                lambda rows, shared=shared: kernels.peak_responses(
-                    *(part[rows] for part in own), *shared
-                ),  # type: ignore[misc]
-                len(tokens),
-                len(tokens) // 2048,
-            )
+            in_parallel(kernels.peak_responses, own, (table, first + at), len(tokens) // 2048)
         first += count
     return peaks[:, :first]
 
@@ -66,20 +60,11 @@ def _through_highway(discriminator: Discriminator, peaks: Tensor) -> Tensor:
     feature_scale, weight_scale = (
         SHORT / max(float(part.norm(dim=1).max()), 1e-9) for part in (features, weights)
     )
-    shared = (
-        paired(weights * weight_scale).numpy(),
-        torch.tensor(1 / (feature_scale * weight_scale)).numpy()[()],
-        bias.numpy(),
-        padded(discriminator.output.weight.detach(), 1, 2)[0].numpy(),
-    )
+    scale, output = np.float32(1 / (feature_scale * weight_scale)), discriminator.output.weight
+    shared = paired(weights * weight_scale), scale, bias, padded(output, 1, 2)[0]
     logits = padded(discriminator.output.bias.repeat(len(features), 1), LANES).view(-1, LANES)
     for first in range(0, len(features), _ROWS_IN_CACHE):
         rows = padded(features[first : first + _ROWS_IN_CACHE], 1, 2)
-        parts = paired(rows * feature_scale), panels(rows), logits[first // LANES :]
-        own = [part.numpy() for part in parts]
-        in_parallel(
-            lambda share, own=own: kernels.highway_logits(*(part[share] for part in own), *shared),  # type: ignore[misc]
-            len(own[0]),
-            count * count // 2**16,
-        )
+        own = paired(rows * feature_scale), panels(rows), logits[first // LANES :]
+        in_parallel(kernels.highway_logits, own, shared, count * count // 2**16)
     return logits.flatten()[: len(features)]

@@ -1,4 +1,4 @@
-"""The sequences of a text run: where they come from, how they are split, and how they are stored."""
+"""The sequences of a text run: their source, their split and their storage."""
 
 from __future__ import annotations
 
@@ -32,25 +32,27 @@ class TextData:
     """A vocabulary, three sets of sequences, and the oracle behind them if there is one."""
 
     vocabulary: Vocabulary
-    train: Sequences
-    validation: Sequences
-    test: Sequences
+    sets: list[Sequences]  # In the order of `_SPLITS`.
     oracle: Oracle | None = None
+
+    train = property(lambda self: self.sets[0])
+    validation = property(lambda self: self.sets[1])
+    test = property(lambda self: self.sets[2])
 
     @classmethod
     def built_in(cls) -> TextData:
         """Generate sentences from the built-in grammar."""
         words = grammar.vocabulary()
         sizes = enumerate((4000, _MOST_VALIDATION, 4000))
-        return cls(words, *(encoded(words, grammar.sentences(size, seed)) for seed, size in sizes))
+        return cls(words, [encoded(words, grammar.sentences(size, seed)) for seed, size in sizes])
 
     @classmethod
     def from_oracle(cls, oracle: Oracle, count: int = ORACLE_SEQUENCES) -> TextData:
         """Sample `count` sequences to train on, and others to validate and test."""
         sizes = enumerate((count, min(count, _MOST_VALIDATION), count))
         parts = [oracle.sample(size, seed) for seed, size in sizes]
-        sets = (Sequences(part, np.full(len(part), part.shape[1])) for part in parts)
-        return cls(Vocabulary(oracle.size), *sets, oracle=oracle)  # type: ignore[misc]
+        sets = [Sequences(part, np.full(len(part), part.shape[1])) for part in parts]
+        return cls(Vocabulary(oracle.size), sets, oracle)
 
     @classmethod
     def from_file(cls, preset: Any) -> TextData:
@@ -68,7 +70,7 @@ class TextData:
             )
         if preset.test_data is not None:
             test = read_like(preset, vocabulary, preset.test_data)
-        return cls(vocabulary, *(encoded(vocabulary, part) for part in (train, validation, test)))
+        return cls(vocabulary, [encoded(vocabulary, part) for part in (train, validation, test)])
 
     def write(self, folder: Path) -> None:
         """Store everything in a run folder."""
@@ -98,7 +100,7 @@ class TextData:
                 f"{_VOCABULARY} or {_SEQUENCES} is not as the run wrote it ({error}). Restore it."
             )
             raise FileFormatError(folder, None, cause) from None
-        return cls(vocabulary, *sets, oracle=oracle)  # type: ignore[misc]
+        return cls(vocabulary, sets, oracle)
 
 
 def read_like(preset: Any, vocabulary: Vocabulary, path: str) -> list[list[str]]:

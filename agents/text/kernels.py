@@ -1,6 +1,6 @@
 """numba kernels for the costly parts of text: the output layer, and scoring many completions.
 
-`sampling.py`, `likelihood.py` and `appraisal.py` lay out their arguments, and hold their plain twins.
+Their callers lay out the arguments, and hold the plain twins.
 A panel is 16 rows side by side, one a lane. An int32 "pair" holds two neighbouring int16.
 """
 

@@ -48,7 +48,7 @@ class _LogProbs(torch.autograd.Function):
     def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
         hidden, weight, bias, masks, kinds, targets, records = arguments
         wide = padded(weight, LANES)
-        biases = padded(torch.where(masks, bias, IMPOSSIBLE), 1, LANES, IMPOSSIBLE).numpy()
+        biases = padded(torch.where(masks, bias, IMPOSSIBLE), 1, LANES, IMPOSSIBLE)
         out, kept, size = (
             hidden.new_empty(len(hidden), 3),
             [],
@@ -57,12 +57,8 @@ class _LogProbs(torch.autograd.Function):
         for first in range(0, len(hidden), size):
             rows = slice(first, first + size)
             weights = hidden[rows] @ wide.T
-            own = [part.numpy() for part in (weights, targets[rows], kinds[rows], out[rows])]
-            in_parallel(
-                lambda share, own=own: kernels.exponentiate(*(part[share] for part in own), biases),  # type: ignore[misc]
-                len(weights),
-                weights.numel() // _LOGITS_A_THREAD,
-            )
+            own = weights, targets[rows], kinds[rows], out[rows]
+            in_parallel(kernels.exponentiate, own, [biases], weights.numel() // _LOGITS_A_THREAD)
             kept += [weights] * records
         log_probs, entropies, sums = out.T.contiguous()
         ctx.save_for_backward(hidden, wide, targets, sums, *kept)

@@ -1,5 +1,7 @@
 """The oracle as a `TokenNetwork`, whose kernels score samples several times faster."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -13,7 +15,7 @@ def as_network(oracle: Oracle) -> TokenNetwork:
     arrays = {name: torch.from_numpy(array) for name, array in oracle.arrays.items()}
     space = TokenGen(np.add, oracle.size).observation_space()
     with torch.random.fork_rng(devices=[]):
-        network = TokenNetwork(space, width=len(arrays["b_i"])).requires_grad_(False)
+        network: Any = TokenNetwork(space, width=len(arrays["b_i"])).requires_grad_(False)
     inputs, recurrent, bias = (
         torch.cat([arrays[f"{kind}_{gate}"] for gate in "ifco"], dim=-1) for kind in "WUb"
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+from seqenvs.errors import InputError
 from seqenvs.text.corpus import TokenKind
 
 from ..algorithms.settings import BaselineName, ScaleName, ScheduleName
@@ -87,6 +88,8 @@ class TextPreset(SeqGANSettings, ReinforcePreset):
         super().__post_init__()
         self._whole(1, "max_vocabulary", "oracle_sequences", "embedding", "layers")
         self._whole(2, "samples", "width")
+        if self.data is None and (self.test_data or self.column or self.tokens != "auto"):
+            raise InputError("--test-data, --column and --tokens describe a corpus. Give --data.")
 
     def tuned_for(self, kind: str) -> Self:
         """Fill in the settings that are unset."""
@@ -106,7 +109,7 @@ class TextPreset(SeqGANSettings, ReinforcePreset):
 
 @dataclass(frozen=True, kw_only=True)
 class SeqGANPreset(TextPreset):
-    """SeqGAN as in its paper, on an oracle: 16 completions, the large discriminator, no baseline."""
+    """SeqGAN's own set-up on an oracle: 16 completions, the large discriminator, no baseline."""
 
     width: int | None = 32
     embedding: int | None = None

@@ -20,7 +20,7 @@ _ROWS = 256
 
 
 class Likelihood(Imitation):
-    """Teaches a corpus in shuffled passes, and remembers the weights that fit held-out data best."""
+    """Teaches a corpus in shuffled passes, and keeps the weights that fit held-out data best."""
 
     def __init__(self, policy: Any, settings: SeqGANSettings) -> None:
         super().__init__(policy)
@@ -96,7 +96,7 @@ class Likelihood(Imitation):
 def mean_nll(
     network: TokenNetwork, problem: Mimic, sequences: Sequences, temperatures: Any = (1.0,)
 ) -> list[float]:
-    """Return the negative log-likelihood at each temperature, in nats a token, end tokens included."""
+    """Return the NLL at each temperature, in nats a token. End tokens count."""
     order, totals, count = np.argsort(sequences.lengths), np.zeros(len(temperatures)), 0
     for first in range(0, len(order), _ROWS):
         actions = problem.actions(take(sequences, order[first : first + _ROWS]))

@@ -104,6 +104,6 @@ def _complete(
 
 @torch.no_grad()
 def lag_behind(rollout: TokenNetwork, generator: TokenNetwork, rate: float) -> None:
-    """Set the rollout policy to `rate` of itself and the rest of the generator, which stays as is."""
+    """Make the rollout policy `rate` of itself and the rest generator, which stays as it is."""
     for own, leading in zip(rollout.parameters(), generator.parameters(), strict=True):
         own.lerp_(leading, 1 - rate)

@@ -61,15 +61,10 @@ class Sampler:
         slack = torch.where(fits, (sizes.sum(1) + self._error) * (0.5 / kernels.OCTAVE), -1.0)
         keys = torch.randint(2**62, (len(rows),)).view(torch.uint64)
         tokens = torch.empty(len(rows), count, dtype=torch.int64)
-        own = [paired(rough).numpy()]
-        own += [part.unflatten(0, (-1, LANES)).numpy() for part in (rows, slack, keys, tokens)]
+        own = [part.view(-1, LANES, *part.shape[1:]) for part in (rows, slack, keys, tokens)]
         shared = self._rough_weights, self._rough_biases[kind], self._weights, self._biases[kind]
-        arrays = [part.numpy() for part in shared]
-        in_parallel(
-            lambda share: kernels.draw_tokens(*(part[share] for part in own), *arrays),
-            len(own[0]),
-            len(rows) * self.weight.numel() // _PRODUCTS_A_THREAD,
-        )
+        threads = rows.numel() * self.bias.numel() // _PRODUCTS_A_THREAD
+        in_parallel(kernels.draw_tokens, (paired(rough), *own), shared, threads)
         tokens = tokens[: len(hidden)]
         if (failed := tokens < 0).any():  # The logits are too far apart for the kernel.
             again = failed.any(1)

@@ -28,9 +28,9 @@ _WARMUP_SHARE, _WARMUP_TURN = 0.3, 20
 class SeqGAN(Reinforce):
     """Trains a `TokenPolicy` on a `Mimic`, in three stages, and stops once they are done.
 
-    First it imitates the examples. Then a discriminator learns to tell them from its samples. In each
-    round after that, the generator takes a policy gradient step on the discriminator's score, and
-    the discriminator catches up. The env is never changed: its scorer is swapped in a copy of the rules.
+    First it imitates the examples. Then a discriminator learns to tell them from its samples. In
+    each round after that, the generator takes a policy gradient step on the discriminator's score,
+    and the discriminator catches up. The scorer is swapped in a copy of the rules, not in the env.
 
     It takes the arguments of `Reinforce`, and any of `SeqGANSettings`. `Reinforce.load` reads its
     checkpoints too.
@@ -90,7 +90,7 @@ class SeqGAN(Reinforce):
         if not isinstance(self.policy, TokenPolicy):
             raise InputError(f"SeqGAN trains a TokenPolicy, not {type(self.policy).__name__}.")
         self.imitation = Likelihood(self.policy, self.plan)
-        self.rollout_network = frozen_copy(self.policy.network)
+        self.rollout_network: Any = frozen_copy(self.policy.network)
         self._round_rate = self.lr_schedule
         self.lr_schedule = self._rate
 

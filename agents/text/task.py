@@ -97,7 +97,7 @@ class TextTask(Task):
         for suffix, figures in (("mle", mle), ("control", points["Constant reward"])):
             result |= {f"{name}_{suffix}": value for name, value in figures.items()}
         for temperature, figures in curve.items():
-            result |= {f"{name}_at_{temperature:g}": figures[name] for name in judge.scale[:2]}  # type: ignore[index]
+            result |= {f"{name}_at_{temperature:g}": figures[name] for name in judge.scale[:2]}
         if vocabulary.unknown is not None:
             unknown = np.count_nonzero(references.tokens == vocabulary.unknown)
             result["unknown"] = unknown / int(references.lengths.sum())

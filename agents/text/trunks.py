@@ -130,7 +130,9 @@ class _Block(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         parts = self.ask(signal).unflatten(-1, (3, self.heads, -1)).permute(0, 2, 3, 1, 4)
         seen = parts[:, 1:] if earlier is None else torch.cat([earlier, parts[:, 1:]], dim=3)
-        heard = functional.scaled_dot_product_attention(parts[:, 0], *seen.unbind(1), visible)
+        heard = functional.scaled_dot_product_attention(
+            parts[:, 0], seen[:, 0], seen[:, 1], visible
+        )
         signal = signal + drop(self.mix(heard.transpose(1, 2).flatten(2)), dropout)
         return signal + drop(self.think(signal), dropout), seen
 

@@ -21,7 +21,7 @@ def constant(tokens: Any, lengths: Any) -> Any:
 def write(
     model: Any, like: TokenGen, count: int, prompt: list[int], temperature: float, seed: int
 ) -> list[str]:
-    """Return `count` texts that begin with the prompt, under the vocabulary and length of `like`."""
+    """Return `count` texts that begin with the prompt, in the vocabulary and length of `like`."""
     problem = TokenGen(constant, like.vocabulary, like.max_length, [prompt])
     instance, texts = listed_instances(problem, np.zeros(1)), list[str]()
     with seeded(seed, model.device):

@@ -1,6 +1,5 @@
 """Whole tours and their gradient from the numba kernels, as one autograd operation."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -55,7 +54,9 @@ class _Tours(torch.autograd.Function):
         log_probs, entropies = torch.empty_like(uniforms), torch.empty_like(uniforms)
         tape = torch.empty(batch, count * record, rollouts, 2, tables[0].shape[-1])
         arguments = (*tables, starts, uniforms, tours, log_probs, entropies, tape)
-        _run(kernels.sample_tours, tours.numel() * count, arguments)
+        in_parallel(
+            kernels.sample_tours, arguments, (), tours.numel() * count // _SMALLEST_SHARED_JOB
+        )
         ctx.save_for_backward(tours, tape, *tables)
         ctx.mark_non_differentiable(tours, entropies)
         return tours, log_probs, entropies
@@ -68,16 +69,9 @@ class _Tours(torch.autograd.Function):
         gradients = [torch.zeros_like(table) for table in tables]
         transposed = _padded(votes[..., :count].mT)
         arguments = (first, current, transposed, tours, tape, upstream.contiguous(), *gradients)
-        _run(kernels.pull_back, tours.numel() * count, arguments)
+        in_parallel(kernels.pull_back, arguments, (), tours.numel() * count // _SMALLEST_SHARED_JOB)
         return None, None, None, *(gradient[..., :count] for gradient in gradients)
 
 
 def _padded(table: Tensor) -> Tensor:
     return pad(table, (0, -table.shape[-1] % LANES)).contiguous()
-
-
-def _run(kernel: Callable[..., None], work: int, tensors: tuple[Tensor, ...]) -> None:
-    """Call a kernel, sharing the instances among torch's number of threads."""
-    arrays = [tensor.detach().numpy() for tensor in tensors]
-    threads = work // _SMALLEST_SHARED_JOB
-    in_parallel(lambda rows: kernel(*(array[rows] for array in arrays)), len(arrays[0]), threads)

@@ -37,7 +37,9 @@ def read_column(path: FilePath, column: str | None) -> Iterator[tuple[int, str]]
         if '"' in text:
             # Among tabs, a lone quote is plain text, unless the next line cannot be a row.
             goes_on = separator not in next((more for _, more in copy(rest) if more), separator)
-            cells = split_quoted_row(path, line, text, rest, separator, 0 if goes_on else len(names))
+            cells = split_quoted_row(
+                path, line, text, rest, separator, 0 if goes_on else len(names)
+            )
         else:
             cells = split_line(text, separator)
         if len(names) == 1 and any(cells[1:]):

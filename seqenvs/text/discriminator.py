@@ -25,7 +25,7 @@ _ROWS = 512
 def framed(tokens: Array, lengths: Array, end: int | None, pad: int, width: int) -> Any:
     """Lay sequences out as a discriminator reads them; return int64 tokens and their lengths.
 
-    Where there is an end token, one goes on each side. `pad` fills the rest, up to at least `width`.
+    Where there is an end token, one goes on each side. `pad` fills the rest, to at least `width`.
     """
     xp, margin = namespace(tokens), int(end is not None)
     count = tokens.shape[1]

@@ -22,7 +22,7 @@ class _Counts(NamedTuple):
 
     gram: np.ndarray
     sequence: np.ndarray
-    count: np.ndarray
+    times: np.ndarray
 
 
 def bleu(hypotheses: TokenLists, references: TokenLists, n: int = 4) -> float:
@@ -36,8 +36,8 @@ def bleu(hypotheses: TokenLists, references: TokenLists, n: int = 4) -> float:
     for grams in _counts([*hypotheses, *references], n):
         own = grams.sequence < count
         highest = np.zeros(grams.gram.max(initial=0) + 1, np.int64)
-        np.maximum.at(highest, grams.gram[~own], grams.count[~own])
-        clipped = np.minimum(grams.count[own], highest[grams.gram[own]])
+        np.maximum.at(highest, grams.gram[~own], grams.times[~own])
+        clipped = np.minimum(grams.times[own], highest[grams.gram[own]])
         matches.append(np.bincount(grams.sequence[own], clipped, count))
     lengths, others = _lengths(hypotheses), np.unique(_lengths(references))
     above = np.searchsorted(others, lengths).clip(max=len(others) - 1)
@@ -53,7 +53,7 @@ def self_bleu(hypotheses: TokenLists, n: int = 4) -> float:
     matches = []
     for grams in _counts(hypotheses, n):
         # Sorted by falling count, only an n-gram's first sequence can be clipped: by its second.
-        gram, sequence, count = (part[np.lexsort((-grams.count, grams.gram))] for part in grams)
+        gram, sequence, count = (part[np.lexsort((-grams.times, grams.gram))] for part in grams)
         is_first = np.diff(gram, prepend=-1) != 0
         second = np.where(np.diff(gram, append=-1) == 0, np.roll(count, -1), 0)
         matches.append(np.bincount(sequence, np.where(is_first, second, count), len(hypotheses)))
@@ -68,7 +68,7 @@ def self_bleu(hypotheses: TokenLists, n: int = 4) -> float:
 def distinct(hypotheses: TokenLists, n: int = 2) -> float:
     """Return the share of all n-grams that is left once repeats are dropped (Li et al., 2016)."""
     *_, grams = _counts(hypotheses, n)
-    return len(np.unique(grams.gram)) / max(1, int(grams.count.sum()))
+    return len(np.unique(grams.gram)) / max(1, int(grams.times.sum()))
 
 
 def copied(hypotheses: TokenLists, training: TokenLists) -> float:

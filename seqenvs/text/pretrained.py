@@ -79,7 +79,7 @@ class Classifier:
     Args:
         name: The model's name on the hub, or its folder.
         vocabulary: Turns the env's ids into the text that the model reads.
-        label: One of the model's labels, in any letter case. By default "positive", or the only one.
+        label: One of its labels, in any letter case. By default "positive", or the only one.
     """
 
     def __init__(self, name: str, vocabulary: Vocabulary, label: str | None = None) -> None:
@@ -111,8 +111,8 @@ class Classifier:
             )
             if (longest := inputs["input_ids"].shape[1]) > self._limit:
                 raise InputError(
-                    f"{self.name} reads {self._limit} tokens at most, but a sequence has {longest}. "
-                    "Nothing is ever cut, so use shorter prompts or a lower max_length."
+                    f"{self.name} reads {self._limit} tokens at most, but a sequence has "
+                    f"{longest}. Nothing is ever cut, so use shorter prompts or a lower max_length."
                 )
             with torch.no_grad():
                 logits = self.model(**inputs.to(self.model.device)).logits.double()

@@ -176,8 +176,8 @@ class TokenGen(Problem[Prompts, Draft]):
         title = f"{len(emitted)} of at most {self.max_length} tokens"
         if is_over:
             title = f"Score {self.appraise(instances, state)[0]:.3g}, after {title}"
-        pieces = [[self.vocabulary.decode([id]) for id in ids] for ids in (prompt, emitted)]
-        draw_tokens(axes, *pieces, self.max_length - len(emitted), is_over, title)
+        given, own = ([self.vocabulary.decode([id]) for id in ids] for ids in (prompt, emitted))
+        draw_tokens(axes, given, own, self.max_length - len(emitted), is_over, title)
 
     @property
     def _end_or_none(self) -> int:

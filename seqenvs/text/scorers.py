@@ -101,9 +101,10 @@ class CheckedScorer:
     def _object(self, scores: np.ndarray, tokens: Array, lengths: Array) -> None:
         for row in np.flatnonzero(~np.isfinite(scores))[:1].tolist():
             value = "NaN" if np.isnan(scores[row]) else scores[row]
+            ids = tokens[row, : lengths[row]].tolist()
             raise InputError(
-                f"The scorer returned {value} for the tokens {tokens[row, : lengths[row]].tolist()}. "
-                "It must return a finite number for every sequence."
+                f"The scorer returned {value} for the tokens {ids}. It must return a finite number "
+                "for every sequence."
             )
         if self._warns:
             self._warns = False
@@ -116,7 +117,8 @@ class CheckedScorer:
 
 
 def _is_module(scorer: Scorer) -> bool:
-    return "torch" in sys.modules and isinstance(scorer, sys.modules["torch"].nn.Module)
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(scorer, torch.nn.Module)
 
 
 def _numbers(scores: Any) -> np.ndarray:

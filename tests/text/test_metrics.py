@@ -34,9 +34,14 @@ def test_self_bleu_equals_nltk_against_all_the_others(rows, n):
     assert self_bleu(rows, n) == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.fixture(scope="module")
+def references(data):
+    return read_corpus(data / "text/coco_test.txt").sequences
+
+
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_texygens_figures_are_reproduced(data, name):
-    rows, references = (read_corpus(data / "text" / f).sequences for f in (name, "coco_test.txt"))
+def test_texygens_figures_are_reproduced(data, references, name):
+    rows = read_corpus(data / "text" / name).sequences
     found = [
         [bleu(rows, references, n) for n in (2, 3, 4, 5)],
         [self_bleu(rows, n) for n in (2, 3, 4, 5)],

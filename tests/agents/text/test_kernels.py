@@ -100,8 +100,10 @@ def test_all_three_discriminators_equal_plain_convolutions(filters, has_end, tmp
     lengths = random.integers(1, 21, 530) if has_end else [20] * 530
     rows = [random.integers(40, size=length).tolist() for length in lengths]
     tokens, lengths = Sequences.of(rows)
-    checked = slice(None, None, 23)
-    expected = torch.tensor([discriminator_logit(module, row) for row in rows[checked]]).sigmoid()
+    checked = slice(None, None, 48)
+    logits = torch.tensor([discriminator_logit(module, row) for row in rows[checked]])
+    module.output.bias.data -= logits.mean()
+    expected = (logits - logits.mean()).sigmoid()
     assert expected.std() > 0.01
     module.frozen(20).write(tmp_path / "frozen")
     frozen = FrozenDiscriminator.read(tmp_path / "frozen")

@@ -143,7 +143,12 @@ def test_reinforce_learns_to_repeat_its_prompt_backwards(architecture):
     problem = TokenGen(mirrored, 4, 2, [[a, b] for a in range(4) for b in range(4)])
     keywords = {"architecture": architecture, "width": 32}
     model = Reinforce(
-        "TokenPolicy", make_vec_env(problem, 16), 5e-3, policy_kwargs=keywords, seed=0
+        "TokenPolicy",
+        make_vec_env(problem, 16),
+        3e-3,
+        policy_kwargs=keywords,
+        seed=0,
+        ent_coef=0.05,
     )
 
     def accuracy():

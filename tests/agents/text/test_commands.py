@@ -1,0 +1,129 @@
+import json
+import shutil
+
+import gymnasium
+import numpy as np
+import pytest
+
+from seqenvs.text import Oracle
+from tests.cli import answer, output, refusal, run, train
+
+QUICK = ["--samples", 200, "--validations", 1, "--discriminator-warmup", 20, "--rounds", 3]
+QUICK += [
+    "--steps",
+    10**9,
+    "--width",
+    32,
+    "--embedding",
+    16,
+    "--fewest-updates",
+    120,
+    "--epochs",
+    1,
+]
+POEMS = [f"{a}{b}山{c}" for a in "白黄红青" for b in "日河云月" for c in ("尽", "流水", "上高楼")]
+
+
+@pytest.fixture(scope="module")
+def poems(tmp_path_factory):
+    """A run on a table of unspaced Chinese, moved away from its data."""
+    folder = tmp_path_factory.mktemp("poems")
+    rows = ["id;Line", *(f"{at};{line}" for at, line in enumerate(POEMS * 2))]
+    (folder / "poems.csv").write_text("\r\n".join(rows), encoding="utf-16")
+    flags = ["--data", folder / "poems.csv", "--column", "line", "--pretraining-rate", 0.03]
+    result = train("text", folder / "run", *QUICK, *flags)
+    (folder / "poems.csv").unlink()
+    return shutil.move(folder / "run", folder / "moved"), result
+
+
+def test_a_corpus_is_learnt_and_reported_beside_its_controls(poems):
+    folder, result = poems
+    samples = answer("solve", "text", "--model", folder, "--count", 200)["samples"]
+    assert len(samples) == 200
+    assert np.mean([sample in POEMS for sample in samples]) > 0.9
+    assert len(set(samples)) > 35
+    assert result["copied"] > 0.85
+    assert {"bleu_4_control", "self_bleu_4_mle", "bleu_4_at_0.5", "verdict"} <= set(result)
+    assert result["self_bleu_4_at_0.5"] >= result["self_bleu_4_at_1"]
+    assert answer("eval", folder) == result
+
+
+def test_solve_takes_a_prompt_and_a_seed(poems):
+    words = ("solve", "text", "--model", poems[0], "--count", 20, "--prompt", "红云")
+    lines = output(*words).splitlines()
+    assert all(line.startswith("红云") for line in lines)
+    assert lines == answer(*words)["samples"] != answer(*words, "--seed", 1)["samples"]
+    assert "The corpus has no 'x'" in refusal(*words[:-1], "x")
+    assert "--count is 0" in refusal(*words[:4], "--count", 0)
+
+
+def test_a_run_folder_is_a_scorer_and_can_be_rendered(poems, tmp_path):
+    env = gymnasium.make("seqenvs/TokenGen-v0", scorer=str(poems[0]))
+
+    def score(text):
+        env.reset()
+        return [
+            env.step(action)[1] for action in [*env.unwrapped.problem.vocabulary.encode(text), 0]
+        ][-1]
+
+    assert env.unwrapped.problem.max_length == 7
+    assert 0 < score("山山") != score("白日山尽") < 1
+    assert "Saved" in output(
+        "render", "TokenGen-v0", "--model", poems[0], "--out", tmp_path / "a.gif"
+    )
+
+
+def test_eval_takes_other_references(poems, tmp_path):
+    (tmp_path / "other.txt").write_text("甲乙丙丁戊己庚辛壬癸\n白日山尽\n")
+    result = answer("eval", poems[0], "--data", tmp_path / "other.txt")
+    assert (result["references"], result["unknown"]) == (2, 10 / 14)
+    assert result["bleu_4"] < poems[1]["bleu_4"]
+
+
+def test_seqgan_trains_on_an_oracles_file(tmp_path):
+    oracle = Oracle.random(size=20, width=4)
+    np.savez(tmp_path / "oracle.npz", **oracle.arrays)
+    flags = [
+        "--data",
+        tmp_path / "oracle.npz",
+        "--oracle-sequences",
+        500,
+        "--discriminator",
+        "small",
+    ]
+    result = train("text-seqgan", tmp_path / "run", *QUICK, *flags, "--completions", 2)
+    floor = oracle.nll(oracle.sample(500, seed=2)).mean()
+    assert floor < result["test_nll_mle"] < floor + 0.2
+    samples = answer("solve", "text", "--model", tmp_path / "run", "--count", 2000)["samples"]
+    own = oracle.nll([list(map(int, sample.split())) for sample in samples])
+    assert result["oracle_nll"] == pytest.approx(own.mean(), abs=4 * own.std() / 200**0.5)
+    assert result["oracle_nll_at_0.5"] < result["oracle_nll_at_1"] == result["oracle_nll_mle"]
+    assert result["rounds"] == 3
+
+
+def test_a_tiny_corpus_trains_with_notices(tmp_path):
+    (tmp_path / "a.txt").write_bytes("Un café noir.\nDeux thés.\n".encode("windows-1252"))
+    flags = ["--data", tmp_path / "a.txt", "--max-vocabulary", 5, "--architecture", "transformer"]
+    code, _, err = run(
+        "train", "text", "--out", tmp_path / "run", *QUICK, *flags, "--fewest-updates", 5
+    )
+    assert code == 0
+    assert all(notice in err for notice in ("Windows-1252", "none is held out", "1 rarest"))
+    assert "café" in json.loads((tmp_path / "run/vocabulary.json").read_text())["tokens"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"\n", "is empty"), (b"a\n\x00\x9d", "line 2: this is binary"), (b"a b " * 600, "too long")],
+    ids=["empty", "undecodable", "long"],
+)
+def test_a_bad_corpus_is_refused_before_anything_is_written(tmp_path, content, cause):
+    (tmp_path / "a.txt").write_bytes(content)
+    assert cause in refusal(
+        "train", "text", "--data", tmp_path / "a.txt", "--out", tmp_path / "run"
+    )
+    assert not (tmp_path / "run").exists()
+
+
+def test_flags_for_a_corpus_need_one(tmp_path):
+    assert "--data" in refusal("train", "text", "--test-data", "a.txt", "--out", tmp_path / "run")
