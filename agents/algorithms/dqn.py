@@ -32,6 +32,8 @@ from .base import Algorithm, DivergenceError
 
 _DEFAULT_TRANSITIONS, _DEFAULT_BYTES = 1_000_000, 2**30
 _SHARE_OF_MEMORY = 0.8
+# SB3's defaults, like its rate of 1e-4, are Atari's: they suit runs of millions of steps.
+_DEFAULTS = {"batch_size": 128, "target_update_interval": 1000}
 
 
 class MaskedDQN(Algorithm, DQN):
@@ -49,7 +51,8 @@ class MaskedDQN(Algorithm, DQN):
         buffer_size: Transitions to keep: by default a million, or as many as fit in 1 GiB.
         double_q: Choose the next action by the online network (van Hasselt et al., 2016).
         device: `"auto"`, `"cpu"` or `"cuda"`.
-        **keywords: Any other of `stable_baselines3.DQN`.
+        **keywords: Any other of `stable_baselines3.DQN`. Here `batch_size` defaults to 128, and
+            `target_update_interval` to 1,000.
     """
 
     policy: Any
@@ -58,7 +61,7 @@ class MaskedDQN(Algorithm, DQN):
         self,
         policy: Any,
         env: GymEnv | VectorEnv | str | None,
-        learning_rate: float | Schedule = 1e-4,
+        learning_rate: float | Schedule = 1e-3,
         buffer_size: int | None = None,
         *,
         double_q: bool = True,
@@ -71,7 +74,7 @@ class MaskedDQN(Algorithm, DQN):
         if isinstance(policy, str):  # SB3 refuses the name "MlpPolicy" beside any Dict.
             policy = self._get_policy_from_name(policy)
         env = None if env is None else self.wrap_env(env)
-        self.double_q = double_q
+        self.double_q, keywords = double_q, _DEFAULTS | keywords
         self._asked = keywords | {"buffer_size": buffer_size, "double_q": double_q}
         self._asked.pop("tensorboard_log", None)
         keywords |= {"device": resolve_device(device), "_init_setup_model": _init_setup_model}
@@ -147,7 +150,8 @@ class MaskedDQN(Algorithm, DQN):
 
         An observation without a mask needs `action_masks`. With both, an action must pass both.
         """
-        self.policy.set_training_mode(False)
+        if self.policy.training:  # Setting the mode costs more than a small network's answer.
+            self.policy.set_training_mode(False)
         tensors, is_batch = self.policy.obs_to_tensor(_masked(observation, action_masks))
         with torch.no_grad():
             actions = to_numpy(best_allowed(self.q_net(tensors), tensors[MASK]))[:, 0]

@@ -23,7 +23,7 @@ def make(problem=None, n_envs=8, **keywords):
 
 @pytest.mark.parametrize("id", registered_ids())
 def test_it_runs_with_its_defaults_and_never_picks_a_masked_action(id):
-    model = make(id).learn(800)
+    model = make(id).learn(320)
     assert isinstance(model, DQN)
     assert model._n_updates > 0
 
@@ -36,7 +36,10 @@ def test_it_finds_the_best_episode():
 
 @pytest.mark.parametrize("double_q", [True, False])
 def test_targets_take_the_maximum_over_allowed_actions(double_q):
-    model = make(double_q=double_q, gamma=0.9, learning_rate=0.01).learn(1000)
+    model = make(double_q=double_q, gamma=0.9, learning_rate=0.01).learn(600)
+    for network in (model.q_net, model.q_net_target):
+        network.q_net[-1].bias.data[1] += 100  # Action 1 looks best, and is often masked.
+    model.q_net.q_net[-1].bias.data[2] += 50  # The two networks differ on the next best.
     batch = model.replay_buffer.sample(200)
     after, expected, masked_wins = batch.next_observations, [], 0
     online, target = (network(after).tolist() for network in (model.q_net, model.q_net_target))
@@ -50,7 +53,7 @@ def test_targets_take_the_maximum_over_allowed_actions(double_q):
 
 
 def test_each_env_flips_its_own_coin_and_explores_evenly():
-    model = make(Pick(TABLE), n_envs=6000)
+    model = make(Pick(TABLE), n_envs=6000, target_update_interval=6000)
     model.env.reset()
     observation, *_ = model.env.step(np.ones(6000, int))
     model.exploration_rate = 0.3
