@@ -43,6 +43,12 @@ def vocabulary_size(space: spaces.Dict, policy: str) -> int:
     return (space["action_mask"].shape or (0,))[0]
 
 
+def has_plain_rules(problem: Problem[Any, Any], decoding: Decoding, starts: Tensor | None) -> bool:
+    """Tell whether this is free sampling under `TokenGen`'s masks, which a subclass may change."""
+    is_ours = isinstance(problem, TokenGen) and type(problem).step is TokenGen.step
+    return is_ours and not decoding.greedy and starts is None
+
+
 def right_aligned(*parts: Tensor) -> Tensor:
     """Join rows of ids, and move their -1s to the front."""
     tokens = torch.cat([part.long() for part in parts], dim=-1)
@@ -110,8 +116,7 @@ class TokenNetwork(Network):
     def play(
         self, cache: Context, problem: Problem[Any, Any], decoding: Decoding, starts: Tensor | None
     ) -> Played | None:
-        is_ours = isinstance(problem, TokenGen) and type(problem).step is TokenGen.step
-        if not is_ours or decoding.greedy or starts is not None or self.bias.device.type != "cpu":
+        if not has_plain_rules(problem, decoding, starts) or self.bias.device.type != "cpu":
             return None
         assert isinstance(problem, TokenGen)
         actions = self.write(cache.repeated(decoding.rollouts), problem, decoding.temperature)

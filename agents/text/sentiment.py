@@ -86,7 +86,8 @@ class SentimentTask(Task):
     def test(self, model: Any, data: str | None = None) -> Metrics:
         prompts = self.prompts["test"] if data is None else _read(data, self.preset.column)
         # Loaded afresh, so that `kl` is from the published model whatever the run has done.
-        untuned = PretrainedNetwork(model.observation_space, self.preset.generator).to(model.device)
+        sizes = model.observation_space, self.preset.generator, self.preset.tuned_blocks
+        untuned = PretrainedNetwork(*sizes).to(model.device)
         result, tuned_texts = self._figures(model.policy.network, untuned, prompts, _TEST_SAMPLES)
         before, untuned_texts = self._figures(untuned, None, prompts, _TEST_SAMPLES)
         self._shown = [untuned_texts, tuned_texts]
