@@ -49,7 +49,7 @@ class MovingAverage(Baseline):
         self.average: float | None = None
 
     def advantages(self, returns: Tensor, experience: Experience) -> Tensor:
-        mean = losses.step_mean(returns, experience.live[..., : returns.shape[-1]]).item()
+        mean = experience.step_mean(returns, experience.live[..., : returns.shape[-1]]).item()
         earlier = mean if self.average is None else self.average
         self.average = self.decay * earlier + (1 - self.decay) * mean
         return returns - earlier

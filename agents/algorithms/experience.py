@@ -1,7 +1,7 @@
 """Finished episodes with their differentiable terms, and the encode-once way to get them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,8 @@ from ..batch import Batch, Simulator, fork_memory
 from ..distributions import MaskedCategorical
 from ..policies import Network
 from ..rollout import Decoding, Trajectory, play_at_once, roll_out
-from .losses import ranking_rewards
+from ..team import Team
+from .losses import ranking_rewards, step_mean
 from .precision import linear_precision
 from .settings import ReinforceSettings
 
@@ -32,6 +33,7 @@ class Experience:
         expected_last: The last step's expected reward `[instances, rollouts]`, if it is exact.
         reference_log_probs: Of the same actions under the reference policy, if there is a KL term.
         supplied: The caller's estimates of the return from each action on, if it gives any.
+        team: The processes whose batches count as one with this.
         simulator: With `instances`, where the episodes came from; None on a stepped env.
     """
 
@@ -45,8 +47,18 @@ class Experience:
     expected_last: Tensor | None = None
     reference_log_probs: Tensor | None = None
     supplied: Tensor | None = None
+    team: Team = field(default_factory=Team)
     simulator: Simulator | None = None
     instances: Any = None
+
+    def step_mean(self, values: Tensor, live: Tensor) -> Tensor:
+        """Average over the steps of the whole team. Its gradient is this rank's share, so scaled
+        that the ranks' mean gradient is the whole."""
+        own = step_mean(values, live)
+        if self.team.size == 1:
+            return own
+        own = own * (live.sum() / self.team.mean(live.sum()).clamp(min=1e-9))
+        return own + (self.team.mean(own) - own.detach())
 
 
 def play(

@@ -91,6 +91,6 @@ def policy_gradient_loss(log_probs: Tensor, advantages: Tensor, live: Tensor) ->
     return -episode_mean(log_probs * advantages.detach().to(log_probs.dtype), live)
 
 
-def critic_loss(values: Tensor, returns: Tensor, live: Tensor) -> Tensor:
-    """Return the mean squared error of a critic's estimates."""
-    return step_mean((values - returns.detach().to(values.dtype)).square(), live)
+def critic_errors(values: Tensor, returns: Tensor) -> Tensor:
+    """Return the squared error of each of a critic's estimates."""
+    return (values - returns.detach().to(values.dtype)).square()

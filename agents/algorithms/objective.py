@@ -25,7 +25,7 @@ def objective(
     returns = _returns(rewards, drift, experience.supplied, settings)
     counted = experience.live[..., : returns.shape[-1]]
     advantages = baseline.advantages(returns, experience)
-    scale = _scale(advantages, returns, counted, settings)
+    scale = _scale(experience, advantages, returns, settings)
     if settings.divide_by_length:
         scale = scale * experience.live.sum(-1, keepdim=True)
 
@@ -51,7 +51,9 @@ def objective(
     if settings.baseline == "critic":
         assert experience.values is not None
         values = experience.values[..., : returns.shape[-1]]
-        figures["critic_loss"] = losses.critic_loss(values, returns, counted)
+        figures["critic_loss"] = experience.step_mean(
+            losses.critic_errors(values, returns), counted
+        )
         loss = loss + settings.vf_coef * figures["critic_loss"]
     return loss, figures
 
@@ -75,10 +77,11 @@ def _returns(
 
 
 def _scale(
-    advantages: Tensor, returns: Tensor, live: Tensor, settings: ReinforceSettings
+    experience: Experience, advantages: Tensor, returns: Tensor, settings: ReinforceSettings
 ) -> Tensor:
     if settings.advantage_scale == "std":
-        return losses.step_mean(advantages.square(), live).sqrt() + settings.scale_floor
+        live = experience.live[..., : returns.shape[-1]]
+        return experience.step_mean(advantages.square(), live).sqrt() + settings.scale_floor
     if settings.advantage_scale == "group-mean":
         # For rewards of 0 and 1, this is the gradient of the log of the chance of success.
         return returns[..., :1].abs().mean(1, keepdim=True) + settings.scale_floor

@@ -24,6 +24,7 @@ from seqenvs.seeding import instance_range
 from ..batch import Simulator
 from ..modules import frozen_copy, seeded
 from ..policies import SequencePolicy
+from ..team import Team
 from ..vec_env import ProblemVecEnv, make_vec_env
 from .base import Algorithm, DivergenceError
 from .baselines import make_baseline
@@ -62,6 +63,8 @@ class Reinforce(Algorithm):
     Attributes:
         reference: The frozen policy of the KL term. Assign another before `learn`, or else it is a
             copy of the policy from before its first policy gradient step.
+        team: Processes that begin with the same weights and seed, and train as one. They take turns
+            at the stream of instances, and average their gradients.
     """
 
     policy_aliases: ClassVar[dict[str, Any]] = {
@@ -94,6 +97,7 @@ class Reinforce(Algorithm):
         self._asked = self.settings = ReinforceSettings(**settings)
         self.step_values = step_values
         self.reference: Any = None
+        self.team = Team()
         if isinstance(env, str) and env in registered_ids():
             env = make_vec_env(env, _DEFAULT_ENVS)
         super().__init__(
@@ -189,10 +193,15 @@ class Reinforce(Algorithm):
         optimizer = self.imitation.optimizer if imitating else self.policy.optimizer
         batches = 1 if imitating else settings.accumulate
         optimizer.zero_grad()
+        counted, total = (
+            (self.num_timesteps, self._episode_num),
+            torch.zeros((), device=self.device),
+        )
         for _ in range(batches):
             experience = self._collect(callback, imitating)
             if experience is None:
                 return False
+            experience.team = self.team
             self._episode_num += experience.live.shape[0] * experience.live.shape[1]
             if imitating or settings.self_training:
                 loss, figures = imitation_objective(experience)
@@ -203,7 +212,10 @@ class Reinforce(Algorithm):
             (loss / batches).backward()
             for name, figure in figures.items():
                 self.logger.record_mean(f"train/{name}", figure.item())
-            self._require_finite("loss", loss)
+            total += loss.detach()
+        if self.team.size > 1:
+            self._pool(total, *counted)
+        self._require_finite("loss", total)
         callback.on_rollout_end()
         limit = settings.max_grad_norm or np.inf
         norm = torch.nn.utils.clip_grad_norm_(self.policy.parameters(), limit, foreach=True)
@@ -214,6 +226,19 @@ class Reinforce(Algorithm):
         if self._simulator is not None and not imitating:
             self.baseline.after_update(self._n_updates, self._simulator, self._derive_seed("test"))
         return True
+
+    def _pool(self, loss: torch.Tensor, steps: int, episodes: int) -> None:
+        """Average this update over the team, and count the others' steps since these counts."""
+        weights = [weight for weight in self.policy.parameters() if weight.requires_grad]
+        own = [self.num_timesteps - steps, self._episode_num - episodes]
+        sums = self.team.total(torch.tensor(own + [w.grad is not None for w in weights])).tolist()
+        self.num_timesteps, self._episode_num = steps + sums[0], episodes + sums[1]
+        used = [weight for weight, users in zip(weights, sums[2:], strict=True) if users]
+        for weight in used:
+            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+        norms = (part for part in self.policy.modules() if hasattr(part, "running_mean"))
+        statistics = [part for norm in norms for part in norm.buffers() if part.is_floating_point()]
+        self.team.average([loss, *(weight.grad for weight in used), *statistics])
 
     def _is_imitating(self) -> bool:
         return self.settings.is_imitating(self._current_progress_remaining)
@@ -235,10 +260,11 @@ class Reinforce(Algorithm):
             return step_episodes(self, callback)
         assert self._stream is not None
         network, simulator, settings = self.policy.network, self._simulator, self.settings
-        stream = self._stream, self._instances_used, self.n_envs
+        first = self._instances_used + self.team.rank * self.n_envs
+        stream = self._stream, first, self.n_envs
         if not network.training:
             self.policy.set_training_mode(True)
-        with seeded(self._derive_seed("play"), self.device):
+        with seeded(self._derive_seed("play", first), self.device):
             if imitating:
                 experience = self.imitation.demonstration(network, simulator, settings, *stream)
             elif settings.self_training:
@@ -248,12 +274,13 @@ class Reinforce(Algorithm):
                 instances = instance_range(simulator.problem, *stream)
                 reference = self.reference.network if settings.kl_coef else None
                 experience = play(network, simulator, instances, settings, reference=reference)
-        self._instances_used += self.n_envs
+        self._instances_used += self.team.size * self.n_envs
         return experience if report_steps(self, callback, experience) else None
 
-    def _derive_seed(self, purpose: str) -> int:
+    def _derive_seed(self, purpose: str, position: int | None = None) -> int:
         """Hash the position in the stream, so that a resumed run draws what it would have."""
-        text = f"{self._stream} {self._instances_used} {purpose}".encode()
+        position = self._instances_used if position is None else position
+        text = f"{self._stream} {position} {purpose}".encode()
         return int.from_bytes(hashlib.blake2b(text, digest_size=7).digest())
 
     def _require_finite(self, name: str, value: torch.Tensor) -> None:
@@ -274,6 +301,8 @@ class Reinforce(Algorithm):
         if self.settings.baseline != earlier.baseline:
             self.baseline = make_baseline(self.settings, self.policy)
         if not self._is_native():
+            if self.team.size > 1:
+                raise InputError("A team needs a seqenvs policy on an env from make_vec_env.")
             self._simulator = None
             return
         env: Any = self.env
