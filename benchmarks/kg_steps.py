@@ -50,9 +50,10 @@ def ours(env_id: str, **keywords: Any) -> timing.Job:
         nonlocal observation
         spent = 0.0
         for _ in range(envs.problem.horizon + 1):
-            actions = choose(observation["action_mask"])
+            actions = to_device(choose(to_numpy(observation["action_mask"])), envs.device)
             began = time.perf_counter()
             observation = envs.step(actions)[0]
+            timing.wait_for_device()
             spent += time.perf_counter() - began
         return envs.problem.horizon * BATCH, spent
 
@@ -75,6 +76,7 @@ def main() -> None:
     parser = timing.parser(__doc__, seconds=0.5, rounds=7)
     parser.add_argument("--umls", help="the folder of UMLS, or 'umls' to download it")
     parser.add_argument("--movielens", help="the folder of RecBole's ml-100k.inter, .kg and .link")
+    timing.device_flag(parser, None)
     args = parser.parse_args()
     if not (args.umls or args.movielens):
         parser.error("give --umls, --movielens or both")
@@ -84,8 +86,10 @@ def main() -> None:
         peer = {"MINERVA-style": partial(theirs, MinervaStyle(triples, hops=2))}
         contenders = {
             "MINERVA-style, tuned": partial(theirs, MinervaStyle(triples, hops=2, tuned=True)),
-            "KGPath": ours("seqenvs/KGPath-v0", graph=triples, hops=2),
-            "KGPath, 200 slots": ours("seqenvs/KGPath-v0", graph=triples, hops=2, max_actions=199),
+            "KGPath": ours("seqenvs/KGPath-v0", device=args.device, graph=triples, hops=2),
+            "KGPath, 200 slots": ours(
+                "seqenvs/KGPath-v0", device=args.device, graph=triples, hops=2, max_actions=199
+            ),
         }
         timing.compare(f"UMLS, 2 hops, batch {BATCH}", "steps/s", peer, contenders, args)
     if args.movielens:
@@ -95,7 +99,7 @@ def main() -> None:
             random.normal(size=(rows, 100)) for rows in (data.num_entities, len(data.relations))
         ]
         vectors = load_embeddings(arrays, data)
-        recommend = partial(ours, "seqenvs/KGRecommend-v0", graph=data)
+        recommend = partial(ours, "seqenvs/KGRecommend-v0", graph=data, device=args.device)
         peer = {"PGPR-style": partial(theirs, PgprStyle(data, vectors))}
         contenders = {
             "KGRecommend, embedding": recommend(reward="embedding", embeddings=vectors),

@@ -3,9 +3,13 @@
 import argparse
 import platform
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+from seqenvs import InputError
+from seqenvs.arrays import resolve_device
 
 Job = Callable[[], tuple[float, float]]
 """Does some work, and returns how much it did and the seconds that count."""
@@ -17,9 +21,29 @@ def timed(work: Callable[[], object], amount: float) -> Job:
     def job() -> tuple[float, float]:
         began = time.perf_counter()
         work()
+        wait_for_device()
         return amount, time.perf_counter() - began
 
     return job
+
+
+def wait_for_device() -> None:
+    """Let a GPU finish what it has been given, so that its time counts."""
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def device_flag(flags: argparse.ArgumentParser, default: str | None) -> None:
+    """Add --device. `cpu` on an env benchmark times the torch rules in place of the kernels."""
+    flags.add_argument("--device", default=default, type=_device, help="cpu, cuda or cuda:N")
+
+
+def _device(name: str) -> str:
+    try:
+        return str(resolve_device(name))
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def parser(description: str | None, seconds: float, rounds: int) -> argparse.ArgumentParser:
@@ -30,8 +54,10 @@ def parser(description: str | None, seconds: float, rounds: int) -> argparse.Arg
     return flags
 
 
-def processor() -> str:
-    """Name the CPU."""
+def processor(device: str | None = None) -> str:
+    """Name the CPU, or the GPU that `device` is."""
+    if device is not None and device.startswith("cuda"):
+        return sys.modules["torch"].cuda.get_device_name(device)
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))

@@ -4,7 +4,8 @@
 
 Every contender makes new instances, plays the same random tours and measures them. Our autoreset
 step is timed, but not counted. RL4CO checks each tour by default, as we check each action; the
-"unchecked" row turns that off and runs in torch's inference mode.
+"unchecked" row turns that off and runs in torch's inference mode. With --device, both make their
+instances on the host and step on the device.
 """
 
 import math
@@ -16,8 +17,8 @@ import torch
 from gymnasium import spaces
 from rl4co.envs import TSPEnv
 
-import seqenvs  # noqa: F401
 from benchmarks import timing
+from seqenvs.arrays import to_device
 
 
 class PlainTSP(gymnasium.Env):
@@ -60,6 +61,7 @@ class PlainTSP(gymnasium.Env):
 def gymnasium_job(envs: gymnasium.vector.VectorEnv, tours: np.ndarray) -> timing.Job:
     envs.reset(seed=0)
     actions = [*np.ascontiguousarray(tours.T), tours[:, 0].copy()]
+    actions = [to_device(action, getattr(envs, "device", None)) for action in actions]
 
     def play() -> None:
         for action in actions:
@@ -68,15 +70,19 @@ def gymnasium_job(envs: gymnasium.vector.VectorEnv, tours: np.ndarray) -> timing
     return timing.timed(play, tours.size)
 
 
-def rl4co_job(tours: np.ndarray, tuned: bool) -> timing.Job:
+def rl4co_job(tours: np.ndarray, tuned: bool, device: str | None) -> timing.Job:
     batch, size = tours.shape
     env = TSPEnv(generator_params={"num_loc": size}, check_solution=not tuned)
-    actions = torch.from_numpy(tours)
+    env, actions = env.to(device or "cpu"), torch.from_numpy(tours).to(device)
     steps = actions.T.contiguous().unbind()
 
     def play() -> None:
         with torch.inference_mode(tuned):
-            state = env.reset(batch_size=[batch])
+            state = (
+                env.reset(env.generator(batch).to(device))
+                if device
+                else env.reset(batch_size=[batch])
+            )
             for action in steps:
                 state.set("action", action)
                 state = env.step(state)["next"]
@@ -89,19 +95,24 @@ def main() -> None:
     parser = timing.parser(__doc__, seconds=0.2, rounds=7)
     parser.add_argument("--cities", type=int, default=50)
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 64, 1024])
+    timing.device_flag(parser, None)
     args = parser.parse_args()
     torch.set_num_threads(1)
-    print(timing.processor())
+    print(timing.processor(args.device))
     for batch in args.batches:
         tours = np.random.default_rng(0).random((batch, args.cities)).argsort(axis=1)
         plain = gymnasium.vector.SyncVectorEnv([lambda: PlainTSP(args.cities)] * batch)
         others = {"SyncVectorEnv": gymnasium_job(plain, tours)}
-        others["RL4CO, unchecked"] = rl4co_job(tours, tuned=True)
+        others["RL4CO, unchecked"] = rl4co_job(tours, True, args.device)
         for name, copy in (("seqenvs", True), ("seqenvs, copy=False", False)):
-            envs = gymnasium.make_vec("seqenvs/TSP-v0", batch, num_cities=args.cities, copy=copy)
+            envs = gymnasium.make_vec(
+                "seqenvs/TSP-v0", batch, num_cities=args.cities, copy=copy, device=args.device
+            )
             others[name] = gymnasium_job(envs, tours)
         title = f"TSP{args.cities}, batch {batch}"
-        timing.compare(title, "steps/s", {"RL4CO": rl4co_job(tours, tuned=False)}, others, args)
+        timing.compare(
+            title, "steps/s", {"RL4CO": rl4co_job(tours, False, args.device)}, others, args
+        )
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ Model has batches of 512 and a moving-average baseline; POMO has 64, with every 
 its better dtype. Our network takes RL4CO's weights, and must give the same log-probabilities.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -42,16 +43,18 @@ def their_policy(model: dict[str, Any]) -> AttentionModelPolicy:
     )
 
 
-def their_job(model: dict[str, Any], cities: int, dtype: torch.dtype) -> timing.Job:
-    env = TSPEnv(generator_params={"num_loc": cities}, check_solution=False)
-    policy, average = their_policy(model), None
+def their_job(model: dict[str, Any], cities: int, dtype: torch.dtype, device: str) -> timing.Job:
+    env = TSPEnv(generator_params={"num_loc": cities}, check_solution=False).to(device)
+    policy, average = their_policy(model).to(device), None
     optimizer = torch.optim.Adam(policy.parameters(), 1e-4, fused=True)
     starts = {"num_starts": cities, "decode_type": "multistart_sampling"}
 
     def update() -> None:
         nonlocal average
-        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
-            state = env.reset(batch_size=[model["batch"]])
+        with torch.autocast(
+            device.partition(":")[0], torch.bfloat16, enabled=dtype == torch.bfloat16
+        ):
+            state = env.reset(env.generator(model["batch"]).to(device))
             out = policy(state, env, phase="train", **(starts if model["multi_start"] else {}))
         reward, log_prob = out["reward"], out["log_likelihood"]
         if model["multi_start"]:
@@ -69,7 +72,7 @@ def their_job(model: dict[str, Any], cities: int, dtype: torch.dtype) -> timing.
 
 
 def our_model(
-    model: dict[str, Any], cities: int, precision: str = "auto", **options: Any
+    model: dict[str, Any], cities: int, precision: str = "auto", device: str = "cpu", **options: Any
 ) -> Reinforce:
     network = {"width": 128, "heads": 8, "hidden": 512, "distance_bias": False}
     network |= {"layers": model["layers"], "norm": model["norm"]}
@@ -82,7 +85,7 @@ def our_model(
         multi_start=model["multi_start"],
         precision=precision,
         seed=0,
-        device="cpu",
+        device=device,
     )
 
 
@@ -127,24 +130,32 @@ def main() -> None:
     parser = timing.parser(__doc__, seconds=1.0, rounds=5)
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
     parser.add_argument("--cities", type=int, nargs="+", default=[20, 50])
+    timing.device_flag(parser, "cpu")
     args = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.set_float32_matmul_precision("highest")
-    print(timing.processor())
-    dtypes = [torch.float32, torch.bfloat16][: 1 + torch.ops.mkldnn._is_mkldnn_bf16_supported()]
+    print(timing.processor(args.device))
+    is_cpu = args.device == "cpu"
+    is_low = (
+        torch.ops.mkldnn._is_mkldnn_bf16_supported() if is_cpu else torch.cuda.is_bf16_supported()
+    )
+    dtypes = [torch.float32, torch.bfloat16][: 1 + is_low]
     for name in args.models:
         for cities in args.cities:
             model = MODELS[name]
             require_same_network(model, cities)
-            peers = {f"RL4CO, {str(kind)[6:]}": their_job(model, cities, kind) for kind in dtypes}
-            ours = {
-                "seqenvs, generic path": our_job(model, cities, kernels=False),
-                "seqenvs, generic in float32": our_job(
-                    model, cities, kernels=False, precision="float32"
-                ),
-                "seqenvs, fused kernel": our_job(model, cities),
+            peers = {
+                f"RL4CO, {str(kind)[6:]}": their_job(model, cities, kind, args.device)
+                for kind in dtypes
             }
+            job = partial(our_job, model, cities, device=args.device)
+            ours = {
+                "seqenvs, generic path": job(kernels=False),
+                "seqenvs, generic in float32": job(kernels=False, precision="float32"),
+            }
+            if is_cpu:
+                ours["seqenvs, fused kernel"] = job()
             timing.compare(f"{name}, {cities} cities", "instances/s", peers, ours, args)
 
 

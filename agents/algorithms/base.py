@@ -24,10 +24,12 @@ class Algorithm(BaseAlgorithm):
 
     Attributes:
         budget: If set, it gives the share of the run that is left, in place of the step count.
+        can_spread: Whether it can train as one of a `Team`.
         notes: Anything JSON that should travel with a checkpoint.
     """
 
     budget: Callable[[], float] | None = None
+    can_spread = False
     notes: Any = None
 
     def share_done(self) -> float:

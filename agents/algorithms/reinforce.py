@@ -73,6 +73,7 @@ class Reinforce(Algorithm):
         "MultiInputPolicy": policies.MultiInputActorCriticPolicy,
     }
     policy: Any
+    can_spread = True
 
     def __init__(
         self,

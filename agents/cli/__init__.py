@@ -14,6 +14,7 @@ from seqenvs.errors import InputError, InputWarning
 
 from ..algorithms import DivergenceError
 from ..allocator import keep_freed_memory
+from ..team import TeamError
 from ..terminal import printable
 from . import commands
 from .render import render
@@ -61,6 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             )
         except DivergenceError as error:
             return _fail(1, f"error: {error} The last good checkpoint is kept.")
+        except TeamError as error:
+            return _fail(1, f"error: {error}")
         except KeyboardInterrupt as stop:
             hint = f" Continue with: seqenvs train --resume {stop.args[0]}" if stop.args else ""
             return _fail(130, f"Stopped.{hint}")

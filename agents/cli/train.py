@@ -1,6 +1,7 @@
 """`seqenvs train`. Its flags are the fields of the preset, under the chosen algorithm."""
 
 import argparse
+import os
 from dataclasses import dataclass, fields, make_dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from seqenvs.errors import InputError
 from .. import runs
 from ..catalog import PRESETS
 from ..runs.seeds import MARGIN
+from ..team import TeamError, launched
 from ..terminal import print_metrics, print_table, printable
 from .commands import parsed, summary
 
@@ -31,10 +33,17 @@ class _Run:
 
 def train_command(words: list[str]) -> None:
     """Train a preset with any of its settings changed, or resume a run."""
-    if words and not words[0].startswith("-"):
-        folder, result = _start(one_of("The preset", words[0], PRESETS), words[1:])
-    else:
-        folder, result = parsed(_resume, "train")(words)
+    with launched() as team:
+        if team.rank:  # Rank 0 reads the words, and reports any mistake or failure, once.
+            try:
+                return runs.follow(team)
+            except TeamError:
+                raise SystemExit(1) from None
+        if words and not words[0].startswith("-"):
+            folder, result = _start(one_of("The preset", words[0], PRESETS), words[1:])
+        else:
+            folder, result = parsed(_resume, "train")(words)
+        team.announce()
     if seeds := folder.read_recipe()[2]:
         _print_means(result)
         names = ", ".join(folder.of_seed(seed).path.name for seed in seeds)
@@ -66,6 +75,9 @@ def _start(name: str, words: list[str]) -> Outcome:
         description=summary(preset),
         config=(tyro.conf.OmitArgPrefixes,),
     )
+    is_restart = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") != "0"
+    if is_restart and chosen.run.out and runs.RunFolder(chosen.run.out).config.exists():
+        return _resume(chosen.run.out)
     if "seeds" in given:
         return runs.train_seeds(name, chosen.training, chosen.run.seeds, chosen.run.out)
     return runs.train(name, chosen.training, chosen.run.out)

@@ -21,13 +21,14 @@ from ..team import Team
 from .folder import RunFolder
 
 
-def require_spreadable(model: Any) -> None:
-    """Refuse, under `torchrun`, an algorithm that trains in one process only."""
-    if Team.current().size > 1 and not getattr(model, "can_spread", False):
+def require_spreadable(model: Any) -> Any:
+    """Return the model; or refuse it, under `torchrun`, if it trains in one process only."""
+    if Team.current().size > 1 and not model.can_spread:
         raise InputError(
             f"This run trains with {type(model).__name__}, which cannot be spread over processes. "
             "Start it without torchrun; --threads uses more cores."
         )
+    return model
 
 
 def invite(folder: RunFolder, model: Any, device: str) -> None:
@@ -47,7 +48,7 @@ def invite(folder: RunFolder, model: Any, device: str) -> None:
 
 
 def invitations(team: Team) -> Iterator[tuple[Path, str]]:
-    """On the other ranks: yield a copy of each run's folder and its device, until there is no more."""
+    """On the other ranks: yield a copy of each run's folder and its device, while there is one."""
     while message := team.announce():
         with tempfile.TemporaryDirectory() as copy, zipfile.ZipFile(io.BytesIO(message)) as archive:
             archive.extractall(copy)

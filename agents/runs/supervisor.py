@@ -10,8 +10,10 @@ from stable_baselines3.common.logger import KVWriter, Logger
 from tqdm import tqdm
 
 from ..checkpoint import read_checkpoint
+from ..team import Team
 from .folder import RunFolder
 from .logs import log_metrics
+from .spread import agree
 from .task import Task
 
 CHECKPOINT_SECONDS = 10
@@ -60,7 +62,7 @@ class Supervisor(BaseCallback):
             "score": None,
         }
         model.set_logger(Logger(None, [self._dump, *logs]))
-        model.budget = lambda: 1 - self.share_done()
+        model.budget, self._team = self._budget, Team.current()
         self._started: float | None = None
         self._saved = time.monotonic()
         self._saved_epochs = self._epochs()
@@ -78,6 +80,12 @@ class Supervisor(BaseCallback):
         spent = self.model.num_timesteps / steps if steps else self.seconds / self.preset.seconds
         return min(1.0, max(spent, self.model.share_done()))
 
+    def _budget(self) -> float:
+        """Return the share that is left. Any `Follower` is told it, and reports its signals."""
+        left, signals = agree(self._team, 1 - self.share_done(), 0)
+        self.interrupted = self.interrupted or signals > 0
+        return left
+
     def _on_training_start(self) -> None:
         notes = self.model.notes
         if notes["reports"] < 0:  # This also compiles the kernels, before the clock starts.
@@ -91,7 +99,7 @@ class Supervisor(BaseCallback):
         )
 
     def _on_rollout_start(self) -> None:
-        self._stopping = self.attend()
+        self._stopping = bool(agree(self._team, self.attend())[0])
 
     def _on_step(self) -> bool:
         return not self._stopping

@@ -13,10 +13,12 @@ import torch
 from seqenvs.arrays import resolve_device
 
 from ..algorithms.base import Algorithm
+from ..team import Team, TeamError
 from .folder import RunFolder
 from .logs import log_metrics, open_logs, require_loggers
 from .plots import plot_curves, save_figure
 from .preset import Preset
+from .spread import Follower, invitations, invite, require_spreadable
 from .supervisor import Supervisor
 from .task import Metrics, Task
 
@@ -39,7 +41,7 @@ def prepare(preset: Preset) -> Prepared:
     """Read the data and build the model, so that every mistake shows before anything is written."""
     _set_up(preset)
     task = preset.task(None)
-    return task, task.new_model()
+    return task, require_spreadable(task.new_model())
 
 
 def begin(name: str, task: Task, model: Algorithm, folder: RunFolder) -> Metrics:
@@ -63,7 +65,17 @@ def resume(path: Path, device: str | None = None) -> tuple[RunFolder, Metrics]:
             model = preset.algorithm_class.load(folder.last, task.env(), preset.device)
         else:
             model = task.new_model()
-        return folder, _finish(task, folder, model)
+        return folder, _finish(task, folder, require_spreadable(model))
+
+
+def follow(team: Team) -> None:
+    """On a rank other than 0, train whatever rank 0 does."""
+    for path, device in invitations(team):
+        folder = RunFolder(path)
+        preset = replace(folder.read_config(), device=device, log=())
+        _set_up(preset)
+        model = preset.algorithm_class.load(folder.last, preset.task(path).env(), device)
+        model.learn(_UNBOUNDED, Follower(model, team), log_interval=None, reset_num_timesteps=False)
 
 
 def open_run(path: Path, device: str = "auto") -> tuple[Task, Algorithm]:
@@ -83,6 +95,7 @@ def _set_up(preset: Preset) -> None:
 
 def _finish(task: Task, folder: RunFolder, model: Any) -> Metrics:
     with open_logs(task.preset, folder, model.num_timesteps) as logs:
+        invite(folder, model, task.preset.device)
         _learn(model, Supervisor(task, folder, model, logs))
         rows = model.notes["rows"]
         save_figure(folder.curves, lambda figure: plot_curves(figure, rows))
@@ -99,6 +112,10 @@ def _learn(model: Any, supervisor: Supervisor) -> None:
     try:
         with _deferring_interrupts(supervisor):
             model.learn(_UNBOUNDED, supervisor, log_interval=None, reset_num_timesteps=False)
+    except TeamError as error:
+        raise TeamError(
+            f"{error} Start the job again with --resume {supervisor.folder.path}"
+        ) from None
     finally:
         supervisor.close()
     if supervisor.interrupted:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Mimic(TokenGen):
         vocabulary: Vocabulary,
         examples: Sequence[Any],
         held_out: Sequence[Any] = (),
-        scorer: Scorer | str | None = None,
+        scorer: Scorer | str | PathLike[str] | None = None,
     ) -> None:
         self.examples, self.held_out = (encoded(vocabulary, rows) for rows in (examples, held_out))
         lengths = self.examples.lengths

@@ -9,35 +9,32 @@ from seqenvs.errors import InputError
 from seqenvs.text.corpus import TokenKind
 
 from ..algorithms.settings import BaselineName, ScaleName, ScheduleName
-from ..runs import ReinforcePreset
+from ..runs import Alternatives, Preset, ReinforcePreset
 from .data import ORACLE_SEQUENCES
 from .pretrained import GENERATOR
 from .sentiment import SentimentTask
 from .seqgan import SeqGAN
 from .settings import DiscriminatorName, SeqGANSettings
-from .task import TextTask
+from .task import AdversarialTask, CorpusTask, FrozenTask
 
-_TUNED = (
-    "width",
-    "embedding",
-    "tied",
-    "epochs",
-    "pretraining_rate",
-    "pretraining_decay",
-    "dropout",
-    "sample_temperature",
-)
-_BY_KIND = {
-    "built-in": (64, None, False, 10, 0.01, 0.1, 0.0, 1.0),
-    "words": (192, 96, True, 30, 0.01, 0.1, 0.25, 0.9),
-    "characters": (256, 32, False, 40, 0.01, 0.1, 0.1, 0.9),
-    "oracle": (32, None, False, 40, 0.02, 0.15, 0.1, 0.7),
+_BY_KIND: dict[str, dict[str, Any]] = {
+    kind: dict(zip(("width", "embedding", "tied"), network, strict=True))
+    | dict(
+        zip(("epochs", "pretraining_rate", "pretraining_decay", "dropout"), lessons, strict=True)
+    )
+    | {"sample_temperature": temperature}
+    for kind, network, lessons, temperature in (
+        ("built-in", (64, None, False), (30, 0.01, 0.1, 0.0), 1.0),
+        ("words", (192, 96, True), (30, 0.01, 0.1, 0.25), 0.9),
+        ("characters", (256, 32, False), (40, 0.01, 0.1, 0.1), 0.9),
+        ("oracle", (32, None, False), (40, 0.02, 0.1, 0.15), 0.67),
+    )
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextPreset(SeqGANSettings, ReinforcePreset):
-    """Sequences like a corpus: maximum likelihood, then a small discriminator, under a KL term.
+class CorpusPreset(Preset):
+    """Sequences like those of a corpus.
 
     A setting that is unset is chosen by the kind of data: words, characters, or an oracle.
     """
@@ -67,19 +64,11 @@ class TextPreset(SeqGANSettings, ReinforcePreset):
     """How many it has."""
     tied: bool | None = None
     """Use the embeddings as the output layer too."""
-    epochs: int | None = None  # type: ignore[assignment]
-    pretraining_rate: float | None = None  # type: ignore[assignment]
-    pretraining_decay: float | None = None  # type: ignore[assignment]
-    dropout: float | None = None  # type: ignore[assignment]
-    sample_temperature: float | None = None  # type: ignore[assignment]
+    scorer: str | None = None
+    """For ppo and dqn: the run whose discriminator pays. Without --data, the shipped one."""
 
     validations: int = 5
-    baseline: BaselineName = "leave-one-out"
-    rollouts: int | None = 2
-    kl_coef: float = 0.1
-    learning_rate: float = 1e-4
 
-    algorithm_class = SeqGAN
     default_minutes: ClassVar[float] = 1.3
     draws_oracle: ClassVar[bool] = False
     """Whether a random oracle stands in for missing `data`, and not the built-in corpus."""
@@ -93,18 +82,50 @@ class TextPreset(SeqGANSettings, ReinforcePreset):
 
     def tuned_for(self, kind: str) -> Self:
         """Fill in the settings that are unset."""
-        tuned: dict[str, Any] = dict(zip(_TUNED, _BY_KIND[kind], strict=True))
-        if self.width is not None and tuned["embedding"] is not None:
+        tuned = {
+            key: value for key, value in _BY_KIND[kind].items() if getattr(self, key, 0) is None
+        }
+        if self.width and tuned.get("embedding"):
             tuned["embedding"] = min(tuned["embedding"], self.width)
-        return replace(
-            self, **{name: value for name, value in tuned.items() if getattr(self, name) is None}
-        )
+        return replace(self, **tuned)
+
+    def task(self, folder: Path | None) -> CorpusTask:
+        return (AdversarialTask if self.algorithm == "reinforce" else FrozenTask)(self, folder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextPreset(CorpusPreset, SeqGANSettings, ReinforcePreset):
+    """Sequences like a corpus: maximum likelihood, then a small discriminator, under a KL term."""
+
+    epochs: int | None = None  # type: ignore[assignment]
+    """Passes of maximum likelihood over the corpus, at most."""
+    pretraining_rate: float | None = None  # type: ignore[assignment]
+    """AdamW's highest rate there."""
+    pretraining_decay: float | None = None  # type: ignore[assignment]
+    """AdamW's weight decay there."""
+    dropout: float | None = None  # type: ignore[assignment]
+    """On the generator's embeddings and hidden states there."""
+    sample_temperature: float | None = None  # type: ignore[assignment]
+    """Divides the generator's logits from then on. Below 1, it trades diversity for quality."""
+
+    baseline: BaselineName = "leave-one-out"
+    rollouts: int | None = 2
+    kl_coef: float = 0.1
+    learning_rate: float = 1e-4
+
+    algorithm_class = SeqGAN
+    alternatives: ClassVar[Alternatives] = {
+        "ppo": {"ent_coef": 0.02},
+        "dqn": {"gamma": 1.0, "target_update_interval": 1000},
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scorer is not None:
+            raise InputError("--scorer is for --algorithm ppo or dqn. SeqGAN trains its own.")
 
     def algorithm_keywords(self) -> dict[str, Any]:
         return super().algorithm_keywords() | self.part(SeqGANSettings)
-
-    def task(self, folder: Path | None) -> TextTask:
-        return TextTask(self, folder)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +159,7 @@ class SeqGANPreset(TextPreset):
 
     default_minutes: ClassVar[float] = 14
     draws_oracle: ClassVar[bool] = True
+    alternatives: ClassVar[Alternatives] = dict.fromkeys(("ppo", "dqn"), "The preset text does.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,6 +189,7 @@ class SentimentPreset(ReinforcePreset):
     schedule: ScheduleName = "linear"
 
     default_minutes: ClassVar[float] = 13
+    alternatives: ClassVar[Alternatives] = dict.fromkeys(("ppo", "dqn"), "It has no KL term.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -41,6 +41,7 @@ class SeqGAN(Reinforce):
     """
 
     imitation: Likelihood
+    can_spread = False
 
     def __init__(self, policy: Any, env: Any, *arguments: Any, **keywords: Any) -> None:
         own = [field.name for field in fields(SeqGANSettings) if field.name in keywords]

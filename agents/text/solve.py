@@ -8,7 +8,7 @@ from seqenvs.errors import InputError
 from ..runs import open_run
 from ..terminal import print_json, printable
 from .sentiment import SentimentTask
-from .task import TextTask
+from .task import CorpusTask
 from .writing import write
 
 MAX_COUNT = 10_000_000
@@ -37,7 +37,7 @@ def solve(
     whole_number("--count", count, 1, MAX_COUNT)
     whole_number("--seed", seed, 0, 2**32 - 1)
     task, trained = open_run(model, device)
-    if not isinstance(task, TextTask | SentimentTask):
+    if not isinstance(task, CorpusTask | SentimentTask):
         raise InputError(f"{model} is not a text run. Train one with `seqenvs train text`.")
     samples = write(trained, task.problem, count, task.encode(prompt), temperature, seed)
     if json:

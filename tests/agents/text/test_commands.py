@@ -127,3 +127,20 @@ def test_a_bad_corpus_is_refused_before_anything_is_written(tmp_path, content, c
 
 def test_flags_for_a_corpus_need_one(tmp_path):
     assert "--data" in refusal("train", "text", "--test-data", "a.txt", "--out", tmp_path / "run")
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+def test_stepped_algorithms_learn_to_please_a_frozen_discriminator(algorithm, tmp_path):
+    flags = ["--algorithm", algorithm, "--samples", 200, "--width", 16, "--validations", 2]
+    result = train("text", tmp_path / "run", *flags, "--steps", 20_000, "--learning-rate", 0.01)
+    learnt = result["reward" if algorithm == "ppo" else "reward_greedy"]
+    assert result["reward_real"] > 0.5
+    assert learnt > 1.5 * result["reward_random"]
+    assert answer("eval", tmp_path / "run") == result
+
+
+def test_a_stepped_algorithm_on_your_own_corpus_needs_a_run_as_its_scorer(poems, tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(POEMS * 2))
+    flags = ["--algorithm", "ppo", "--data", tmp_path / "a.txt", "--steps", 1, "--samples", 20]
+    assert "--scorer" in refusal("train", "text", *flags, "--out", tmp_path / "run")
+    assert 0 < train("text", tmp_path / "run", *flags, "--scorer", poems[0])["reward"] < 1

@@ -11,6 +11,7 @@ from seqenvs import InputError
 from seqenvs.agents import PretrainedPolicy, Reinforce, make_vec_env, search
 from seqenvs.agents.algorithms.experience import play
 from seqenvs.agents.batch import Simulator
+from seqenvs.agents.modules import frozen_copy
 from seqenvs.agents.text.presets import SentimentPreset
 from seqenvs.seeding import listed_instances
 from seqenvs.text import Classifier, Vocabulary
@@ -31,7 +32,7 @@ def fetched(name):
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
-    """Folders of a random Llama, which puts a start token first, and of a classifier for "good"."""
+    """Folders of a random Llama, which puts a start token first, and of a classifier."""
     import tokenizers
 
     core = tokenizers.Tokenizer(
@@ -103,6 +104,45 @@ def test_cached_padded_batches_equal_the_model_on_one_plain_text(real, tiny):
         observation = env.step(actions)[0]
 
 
+def test_the_fused_gradient_is_the_plain_one_on_average(tiny):
+    keywords = {"vocabulary": f"hf:{tiny[0]}", "max_length": 3, "prompts": PROMPTS}
+    env = make_vec_env(ID, 3, scorer=lengths_of, **keywords)
+    model = Reinforce(
+        PretrainedPolicy,
+        env,
+        policy_kwargs={"model": tiny[0]},
+        rollouts=50,
+        temperature=0.8,
+        seed=0,
+    )
+    network, simulator = model.policy.network, Simulator(env.problem, model.device)
+    arguments = network, simulator, listed_instances(env.problem, range(3)), model.settings
+    assert network.can_reuse
+    fused = play(*arguments, reference=frozen_copy(network))
+    torch.testing.assert_close(fused.reference_log_probs, fused.log_probs, atol=1e-4, rtol=0)
+    gradients = []
+    for played in (fused, play(*arguments, script=fused.actions)):
+        total = (played.log_probs * played.live * (played.actions > 4)).sum()
+        gradients.append(
+            torch.cat([g.flatten() for g in torch.autograd.grad(total, network.tuned)])
+        )
+    assert (gradients[0] - gradients[1]).norm() < 0.1 * gradients[1].norm()
+
+
+def test_a_model_that_scales_its_logits_takes_the_plain_path(tiny, tmp_path):
+    config = transformers.GraniteConfig(
+        vocab_size=9, hidden_size=8, intermediate_size=8, num_hidden_layers=2,
+        num_attention_heads=2, logits_scaling=0.1, bos_token_id=0, eos_token_id=1,
+    )  # fmt: skip
+    transformers.GraniteForCausalLM(config).save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(tiny[0]).save_pretrained(tmp_path)
+    env = make_vec_env(ID, 2, scorer=lengths_of, vocabulary=f"hf:{tmp_path}", max_length=3)
+    keywords = {"model": str(tmp_path)}
+    model = Reinforce(PretrainedPolicy, env, policy_kwargs=keywords, kl_coef=0.1, seed=0).learn(1)
+    assert not model.policy.network.can_reuse
+    assert model.logger.name_to_value["train/kl"] == pytest.approx(0, abs=1e-5)
+
+
 def test_the_real_classifier_scores_as_its_pipeline_does():
     name, words = fetched(PRESET.classifier), ["<end>", "a", "great", "dull", "film"]
     env = gymnasium.make_vec(
@@ -124,7 +164,20 @@ def test_tuning_raises_the_score_and_the_result_loads_with_from_pretrained(tiny,
     prompts = [f"{a} {b}" for a in WORDS[3:] for b in WORDS[3:]]
     (tmp_path / "prompts.txt").write_text("\n".join(prompts))
     flags = ["--generator", tiny[0], "--classifier", tiny[1], "--data", tmp_path / "prompts.txt"]
-    flags += ["--steps", 1800, "--max-length", 3, "--learning-rate", 0.02, "--validations", 1]
+    flags += [
+        "--steps",
+        1800,
+        "--max-length",
+        3,
+        "--learning-rate",
+        0.03,
+        "--label",
+        "meh",
+        "--kl-coef",
+        0.003,
+        "--validations",
+        1,
+    ]
     result = train("text-sentiment", tmp_path / "run", *flags)
     assert result["positive"] > result["positive_untuned"] + 0.1
     assert result["kl"] > 0.3

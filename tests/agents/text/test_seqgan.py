@@ -55,8 +55,8 @@ def test_pretraining_goes_back_to_the_weights_that_fit_held_out_data_best():
 @pytest.mark.parametrize("completions", [0, 4])
 def test_the_discriminator_alone_teaches_the_corpus_and_a_constant_does_not(completions):
     model = make(
-        epochs=0, discriminator_warmup=10, discriminator_steps=1, rounds=60, learning_rate=0.01,
-        completions=completions, rollouts=2, payment="logit", ent_coef=0.5,
+        epochs=0, discriminator_warmup=10, discriminator_steps=1, rounds=80, learning_rate=0.01,
+        completions=completions, rollouts=2, payment="logit", ent_coef=1.0, rollout_rate=0.5,
     )  # fmt: skip
     before = distance(model)
     model.learn(10**9)
