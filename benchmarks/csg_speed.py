@@ -10,12 +10,14 @@ import multiprocessing
 import resource
 import sys
 import time
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from benchmarks import csg_dense, timing
+from seqenvs.arrays import to_device
 from seqenvs.csg import CSG, executor
 from seqenvs.csg.language import FIRST_PRIMITIVE, unpack
 from seqenvs.csg.reading import read_shapes
@@ -63,6 +65,7 @@ def programs(name: str, args: Any) -> None:
 def episodes(envs: Any) -> timing.Job:
     language = executor.get_language("csgnet")
     actions = np.array([language.actions(row) for row in chains("csgnet", 3)]).T.copy()
+    actions = to_device(actions, getattr(envs, "device", None))
     envs.reset(seed=0)
 
     def play() -> None:
@@ -71,7 +74,7 @@ def episodes(envs: Any) -> timing.Job:
         assert terminated.all()
         envs.step(actions[0])
 
-    return timing.timed(play, actions.size)
+    return timing.timed(play, actions.shape[0] * BATCH)
 
 
 def memory() -> None:
@@ -103,8 +106,9 @@ def main() -> None:
     parser.add_argument(
         "--silhouettes", help="CSGNet's CAD set; its first 500 test images are searched"
     )
+    timing.device_flag(parser, None)
     args = parser.parse_args()
-    print(timing.processor())
+    print(timing.processor(args.device))
     process = multiprocessing.get_context("spawn").Process(target=memory)
     process.start()
     process.join()
@@ -116,10 +120,11 @@ def main() -> None:
         )
     }
     tuned = gymnasium.vector.SyncVectorEnv([lambda: csg_dense.DenseCSG(tuned=True)] * BATCH)
+    make = partial(gymnasium.make_vec, "seqenvs/CSG-v0", BATCH, device=args.device)
     ours = {
         "dense, with tuned pooling": episodes(tuned),
-        "seqenvs": episodes(gymnasium.make_vec("seqenvs/CSG-v0", BATCH)),
-        "seqenvs, copy=False": episodes(gymnasium.make_vec("seqenvs/CSG-v0", BATCH, copy=False)),
+        "seqenvs": episodes(make()),
+        "seqenvs, copy=False": episodes(make(copy=False)),
     }
     timing.compare(f"CSG-v0, batch {BATCH}", "steps/s", peer, ours, args)
     search("csgnet", CSG().results(standard_code("short")).words, 3)

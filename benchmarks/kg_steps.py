@@ -17,6 +17,7 @@ import numpy as np
 from benchmarks import timing
 from benchmarks.kg_baselines import MinervaStyle, PgprStyle
 from seqenvs import InputWarning
+from seqenvs.arrays import to_device, to_numpy
 from seqenvs.jit import kernel
 from seqenvs.kg.embeddings import load_embeddings
 from seqenvs.kg.loading import load_interactions, load_triples

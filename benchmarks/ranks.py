@@ -26,7 +26,7 @@ def rate(launcher: list[str], copies: int, args: argparse.Namespace) -> float:
         jobs = [
             subprocess.Popen([*words, "--out", out], stdout=subprocess.DEVNULL) for out in folders
         ]
-        if any([job.wait() for job in jobs]):
+        if sum(job.wait() != 0 for job in jobs):
             raise SystemExit("A run failed.")
         rows = [read_checkpoint(folder / "last.zip")["notes"]["rows"] for folder in folders]
     # The first report follows the first updates, which load the kernels.

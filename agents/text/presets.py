@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from seqenvs.errors import InputError
 from seqenvs.text.corpus import TokenKind
 
-from ..algorithms.settings import BaselineName, ScaleName, ScheduleName
+from ..algorithms.settings import BaselineName, ScheduleName
 from ..runs import Alternatives, Preset, ReinforcePreset
 from .data import ORACLE_SEQUENCES
 from .pretrained import GENERATOR
@@ -25,7 +25,7 @@ _BY_KIND: dict[str, dict[str, Any]] = {
     | {"sample_temperature": temperature}
     for kind, network, lessons, temperature in (
         ("built-in", (64, None, False), (30, 0.01, 0.1, 0.0), 1.0),
-        ("words", (192, 96, True), (30, 0.01, 0.1, 0.25), 0.9),
+        ("words", (256, 128, True), (25, 0.008, 0.2, 0.2), 0.92),
         ("characters", (256, 32, False), (40, 0.01, 0.1, 0.1), 0.9),
         ("oracle", (32, None, False), (40, 0.02, 0.1, 0.15), 0.67),
     )
@@ -179,16 +179,16 @@ class SentimentPreset(ReinforcePreset):
     tuned_blocks: int = 1
     """How many of the generator's last blocks to train."""
 
-    batch_size: int = 4
+    batch_size: int = 8
     validations: int = 5
     baseline: BaselineName = "leave-one-out"
     rollouts: int | None = 4
-    advantage_scale: ScaleName = "none"
-    kl_coef: float = 0.03
-    learning_rate: float = 2e-4
+    kl_coef: float = 0.02
+    learning_rate: float = 5e-4
+    warmup: float = 0.05
     schedule: ScheduleName = "linear"
 
-    default_minutes: ClassVar[float] = 13
+    default_minutes: ClassVar[float] = 12
     alternatives: ClassVar[Alternatives] = dict.fromkeys(("ppo", "dqn"), "It has no KL term.")
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """Everything on a device. `pytest -m cuda` runs the tests that need a real one.
 
-Without one, the same bodies run on the CPU's torch path. On the meta device, reading a value raises,
-so whatever runs there never waits for a GPU.
+Without one, the same bodies run on the CPU's torch path. On the meta device, reading a value
+raises, so whatever runs there never waits for a GPU.
 """
 
 import numpy as np

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -15,6 +16,7 @@ from seqenvs.agents.algorithms.experience import play
 from seqenvs.agents.algorithms.objective import objective
 from seqenvs.agents.batch import Simulator
 from seqenvs.agents.checkpoint import read_checkpoint
+from seqenvs.csg import execute
 from seqenvs.seeding import instance_range
 from tests.agents import ranks
 from tests.presets import QUICK
@@ -64,7 +66,11 @@ def test_two_ranks_give_the_gradient_of_one_with_the_joined_batch(tmp_path):
 
 @pytest.mark.parametrize("preset", ["kg", "csg"])
 def test_a_preset_trains_on_two_ranks_and_one_of_them_writes(preset, tmp_path):
-    out = succeeded(torchrun("train.py", preset, *QUICK[preset], "--out", tmp_path / "run"))
+    flags = [*QUICK[preset], "--out", tmp_path / "run"]
+    if preset == "csg":  # Rank 1 gets these from rank 0. They also make a short test set.
+        np.save(tmp_path / "shapes.npy", [execute(f"sp(32,32,32,{r})", "csgnet") for r in (8, 16)])
+        flags += ["--data", tmp_path / "shapes.npy"]
+    out = succeeded(torchrun("train.py", preset, *flags))
     assert out.count("Run folder") == 1
     assert json.loads((tmp_path / "run/result.json").read_text())
     saved = read_checkpoint(tmp_path / "run/last.zip")
