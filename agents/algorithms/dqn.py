@@ -33,7 +33,7 @@ from .base import Algorithm, DivergenceError
 _DEFAULT_TRANSITIONS, _DEFAULT_BYTES = 1_000_000, 2**30
 _SHARE_OF_MEMORY = 0.8
 # SB3's defaults, like its rate of 1e-4, are Atari's: they suit runs of millions of steps.
-_DEFAULTS = {"batch_size": 128, "target_update_interval": 1000}
+_DEFAULTS = {"batch_size": 128, "target_update_interval": 1000, "exploration_fraction": 0.5}
 
 
 class MaskedDQN(Algorithm, DQN):
@@ -51,8 +51,8 @@ class MaskedDQN(Algorithm, DQN):
         buffer_size: Transitions to keep: by default a million, or as many as fit in 1 GiB.
         double_q: Choose the next action by the online network (van Hasselt et al., 2016).
         device: `"auto"`, `"cpu"` or `"cuda"`.
-        **keywords: Any other of `stable_baselines3.DQN`. Here `batch_size` defaults to 128, and
-            `target_update_interval` to 1,000.
+        **keywords: Any other of `stable_baselines3.DQN`. Here `batch_size` defaults to 128,
+            `target_update_interval` to 1,000 and `exploration_fraction` to 0.5.
     """
 
     policy: Any
