@@ -13,7 +13,7 @@ BLANK = 16.0
 """The distance to or from an image that is all empty or all full."""
 
 _SIDE, _ROW = 64, 66  # Images have a border of one pixel, and are flat.
-_STRAIGHT, _DIAGONAL, _FAR = np.float32(0.955), np.float32(1.3693), np.float32(1e4)
+STRAIGHT, DIAGONAL, _FAR = np.float32(0.955), np.float32(1.3693), np.float32(1e4)
 
 
 @kernel
@@ -65,13 +65,11 @@ def _measure(edges: ndarray, distances: ndarray) -> None:
             for column in range(_SIDE):
                 at, before = uint64(start + column), uint64(start + column - way * _ROW)
                 slanted = min(distances[before - uint64(1)], distances[before + uint64(1)])
-                line[column] = min(
-                    distances[at], distances[before] + _STRAIGHT, slanted + _DIAGONAL
-                )
+                line[column] = min(distances[at], distances[before] + STRAIGHT, slanted + DIAGONAL)
             nearest = _FAR
             for turn in range(_SIDE):
                 column = turn if way == 1 else _SIDE - 1 - turn
-                nearest = min(line[uint64(column)], nearest + _STRAIGHT)
+                nearest = min(line[uint64(column)], nearest + STRAIGHT)
                 distances[uint64(start + column)] = nearest
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from gymnasium.spaces import Box
 
-from seqenvs.arrays import Array, namespace, to_device, to_numpy
+from seqenvs.arrays import Array, namespace
 from seqenvs.checks import one_of, whole_number
 from seqenvs.csg import executor
 from seqenvs.csg.chamfer import BLANK, chamfers
@@ -198,7 +198,7 @@ class CSG2D(CSG):
     Args:
         language: `"csgnet2d"`.
         max_primitives: The most that a program may have.
-        metric: `"iou"`, or `"chamfer"` for 1 - distance / 16, which is always measured on the host.
+        metric: `"iou"`, or `"chamfer"` for 1 - distance / 16.
         **keywords: The others of `CSG`.
     """
 
@@ -218,8 +218,12 @@ class CSG2D(CSG):
         if self.metric == "iou":
             return super().score(targets, instance, code)
         parts = executor.top_words(self.language, code)[:, 0], targets.words, instance
-        worth = np.maximum(1 - chamfers(*map(to_numpy, parts)) / BLANK, 0) ** self.reward_power
-        return worth if isinstance(code, np.ndarray) else to_device(worth, code.device)
+        measure: Any = chamfers
+        if not isinstance(code, np.ndarray):
+            from seqenvs.csg import chamfer_tensors
+
+            measure = chamfer_tensors.chamfers
+        return (1 - measure(*parts) / BLANK).clip(min=0) ** self.reward_power
 
 
 def problem_for(language: str, **keywords: Any) -> CSG:

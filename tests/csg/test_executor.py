@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from seqenvs import InputError
-from seqenvs.csg import execute, executor
+from seqenvs.csg import chamfer_tensors, execute, executor
 from seqenvs.csg.chamfer import chamfers
 from seqenvs.csg.language import pack, unpack
 from tests.csg.helpers import LANGUAGES, random_play
@@ -116,6 +116,8 @@ def test_the_chamfer_distance_is_opencvs():
         oracle.chamfer(image, images[other]) for image, other in zip(images, index, strict=True)
     ]
     np.testing.assert_allclose(chamfers(words, words, index), expected, 1e-4)
+    tensors = map(torch.from_numpy, (words, words, index))
+    np.testing.assert_allclose(chamfer_tensors.chamfers(*tensors), expected, 1e-4)
 
 
 def test_the_chamfer_distance_has_its_check_value(data):
