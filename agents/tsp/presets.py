@@ -9,7 +9,7 @@ from ..runs import Alternatives, Preset, ReinforcePreset
 from .task import TSPTask
 
 # PPO and DQN encode the cities again at every step, so a smaller network gets further.
-_SMALL = {"width": 32, "layers": 1, "heads": 2}
+_SMALL = {"width": 32, "layers": 1, "heads": 2, "batch_size": 32}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,12 +57,12 @@ class TSPPreset(TourPreset, ReinforcePreset):
         "dqn": {
             **_SMALL,
             "dueling": True,
-            "gamma": 0.8,
-            "reward_scale": 20.0,
-            "learning_rate": 2e-3,
+            "gamma": 1.0,
+            "reward_scale": 60.0,
+            "exploration_fraction": 0.2,
             "replay_batch": 64,
             "learning_starts": 500,
-            "target_update_interval": 500,
+            "target_update_interval": 256,
         },
     }
 
