@@ -74,7 +74,7 @@ def follow(team: Team) -> None:
         folder = RunFolder(path)
         preset = replace(folder.read_config(), device=device, log=())
         _set_up(preset)
-        model = preset.algorithm_class.load(folder.last, preset.task(path).env(), device)
+        model: Any = preset.algorithm_class.load(folder.last, preset.task(path).env(), device)
         model.learn(_UNBOUNDED, Follower(model, team), log_interval=None, reset_num_timesteps=False)
 
 
