@@ -33,12 +33,14 @@ bench: peers
 	$(PEERS)/python -m benchmarks.startup
 	$(PEERS)/python -m benchmarks.kg_load
 	$(PEERS)/python -m benchmarks.csg_speed
+	$(PEERS)/python -m benchmarks.text_rewards
+	$(PEERS)/python -m benchmarks.ranks
 
 # torch goes first and alone, so that pip takes the build that the machine offers for that version.
 .venv/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python $(INSTALL) $(TORCH)
-	$(BIN)/python $(INSTALL) --editable '.[mesh]'
+	$(BIN)/python $(INSTALL) --editable '.[mesh,text]'
 	touch $@
 
 .venv/.dev: .venv/.base

@@ -1,6 +1,6 @@
 """Stable-Baselines3 policies and algorithms for the seqenvs environments."""
 
-from .algorithms import DivergenceError, MaskedDQN, Reinforce
+from .algorithms import DivergenceError, MaskedDQN, MaskedPPO, Reinforce
 from .csg import ProgramPolicy
 from .kg import PathPolicy, PGPRPolicy
 from .policies import MaskedPolicy, Network, SequencePolicy
@@ -11,6 +11,7 @@ from .vec_env import make_vec_env
 __all__ = [
     "DivergenceError",
     "MaskedDQN",
+    "MaskedPPO",
     "MaskedPolicy",
     "Mimic",
     "Network",

@@ -35,9 +35,7 @@ def main() -> None:
     ):
         began, value = time.perf_counter(), score()
         seconds = time.perf_counter() - began
-        print(
-            f"{name} {value:.3f} in {seconds:.2f} s; NLTK's BLEU takes {slow / seconds:,.0f} times that"
-        )
+        print(f"{name} {value:.3f} in {seconds:.2f} s; NLTK takes {slow / seconds:,.0f} times that")
 
 
 if __name__ == "__main__":

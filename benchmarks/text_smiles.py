@@ -1,4 +1,4 @@
-"""The share of a text run's samples that RDKit reads as molecules, and how many of those are new."""
+"""The share of a text run's samples that RDKit reads as molecules, and how many are new."""
 
 import argparse
 from pathlib import Path
@@ -25,7 +25,7 @@ def main() -> None:
     known = molecules(task.data.vocabulary.texts(*task.data.train))
     print(
         f"Of {args.count:,} samples, {len(valid) / args.count:.1%} are valid, and "
-        f"{len(set(valid) - set(known)) / args.count:.1%} are distinct molecules outside the corpus."
+        f"{len(set(valid) - set(known)) / args.count:.1%} are distinct and not in the corpus."
     )
 
 
