@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from seqenvs.errors import FileFormatError, InputError, InputWarning
+from seqenvs.errors import FileFormatError, InputWarning
 from seqenvs.files.arrays import is_array_file, read_arrays
 from seqenvs.files.text import read_text
 from seqenvs.files.writing import write_atomically
 from seqenvs.text import Oracle, Vocabulary, grammar, read_corpus
+from seqenvs.text.corpus import is_table
 from seqenvs.text.vocabulary import Sequences
 
 from .mimic import encoded
@@ -58,10 +59,9 @@ class TextData:
     def from_file(cls, preset: Any) -> TextData:
         """Read the preset's `data`: an oracle's arrays, or a corpus with any `test_data`."""
         if is_array_file(preset.data):
-            if preset.test_data is not None:
-                raise InputError("An oracle generates its own test data. Leave out --test-data.")
             return cls.from_oracle(Oracle.read(preset.data), preset.oracle_sequences)
-        corpus = read_corpus(preset.data, preset.column, preset.tokens, keep_case=preset.keep_case)
+        column = column_of(preset.data, preset.column, preset.test_data)
+        corpus = read_corpus(preset.data, column, preset.tokens, keep_case=preset.keep_case)
         train, validation, test = _split(corpus.sequences, preset.test_data is None)
         vocabulary = Vocabulary.counted(train, corpus.separator, preset.max_vocabulary)
         if left_out := len({token for row in train for token in row} - vocabulary.ids.keys()):
@@ -106,11 +106,13 @@ class TextData:
 def read_like(preset: Any, vocabulary: Vocabulary, path: str) -> list[list[str]]:
     """Read more text in the way that the training corpus was read."""
     tokens: Any = "words" if vocabulary.separator else "characters"
-    is_plain = Path(path.lower().removesuffix(".gz")).suffix == ".txt"
-    column = (
-        None if is_plain and Path(preset.data or "").suffix.lower() != ".txt" else preset.column
-    )
+    column = column_of(path, preset.column, preset.data, preset.test_data)
     return read_corpus(path, column, tokens, keep_case=preset.keep_case).sequences
+
+
+def column_of(path: str, column: str | None, *others: str | None) -> str | None:
+    """Return the run's column, unless it was meant for a table among its other files."""
+    return None if not is_table(path) and any(map(is_table, filter(None, others))) else column
 
 
 def _split(sequences: list[list[str]], needs_test: bool) -> list[list[list[str]]]:

@@ -17,6 +17,7 @@ from .seqgan import SeqGAN
 from .settings import DiscriminatorName, SeqGANSettings
 from .task import AdversarialTask, CorpusTask, FrozenTask
 
+_OF_A_CORPUS = ("column", "tokens", "keep_case", "test_data", "max_vocabulary")
 _BY_KIND: dict[str, dict[str, Any]] = {
     kind: dict(zip(("width", "embedding", "tied"), network, strict=True))
     | dict(
@@ -77,11 +78,16 @@ class CorpusPreset(Preset):
         super().__post_init__()
         self._whole(1, "max_vocabulary", "oracle_sequences", "embedding", "layers")
         self._whole(2, "samples", "width")
-        if self.data is None and (self.test_data or self.column or self.tokens != "auto"):
-            raise InputError("--test-data, --column and --tokens describe a corpus. Give --data.")
 
     def tuned_for(self, kind: str) -> Self:
-        """Fill in the settings that are unset."""
+        """Fill in the settings that are unset, and refuse those that this kind of data ignores."""
+        idle = [] if kind in ("words", "characters") else [*_OF_A_CORPUS]
+        for name in idle + ["oracle_sequences"] * (kind != "oracle"):
+            if getattr(self, name) != getattr(type(self), name):
+                need = "a text file or a table" if name in _OF_A_CORPUS else "an oracle"
+                raise InputError(
+                    f"--{name.replace('_', '-')} needs {need} as --data. Leave it out."
+                )
         tuned = {
             key: value for key, value in _BY_KIND[kind].items() if getattr(self, key, 0) is None
         }
@@ -108,6 +114,7 @@ class TextPreset(CorpusPreset, SeqGANSettings, ReinforcePreset):
     sample_temperature: float | None = None  # type: ignore[assignment]
     """Divides the generator's logits from then on. Below 1, it trades diversity for quality."""
 
+    completions: int = 0
     baseline: BaselineName = "leave-one-out"
     rollouts: int | None = 2
     kl_coef: float = 0.1
@@ -194,6 +201,8 @@ class SentimentPreset(ReinforcePreset):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._whole(1, "max_length", "tuned_blocks")
+        if self.column is not None and self.data is None:
+            raise InputError("--column needs a table of prompts as --data. Leave it out.")
         for name in ("generator", "classifier"):  # So that the run opens from any directory.
             if os.path.isdir(source := getattr(self, name)):
                 object.__setattr__(self, name, os.path.abspath(source))

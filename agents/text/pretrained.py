@@ -52,13 +52,8 @@ class PretrainedNetwork(Network):
             )
         # Not a submodule, so that its frozen weights stay out of checkpoints.
         self.__dict__["model"] = load_model("AutoModelForCausalLM", model)
-        config = self.model.config.get_text_config()
-        needed = sum((observation_space[key].shape or (0,))[0] for key in ("prompt", "tokens"))
-        if needed > getattr(config, "max_position_embeddings", needed):
-            raise InputError(
-                f"{model} reads {config.max_position_embeddings:,} tokens at most, but a prompt "
-                f"and max_length make {needed:,}. Nothing is ever cut, so shorten either."
-            )
+        self.name, self._new_tokens = model, (observation_space["tokens"].shape or (0,))[0]
+        self.require_room((observation_space["prompt"].shape or (0,))[0])
         lists = (part for part in self.model.modules() if isinstance(part, nn.ModuleList))
         blocks = max(lists, key=lambda part: sum(weight.numel() for weight in part.parameters()))
         first = len(blocks) - whole_number("tuned_blocks", tuned_blocks, 1, len(blocks))
@@ -73,9 +68,20 @@ class PretrainedNetwork(Network):
         self.start = next(token for token in starts if token is not None)
         self.can_reuse = self._shortcuts_hold()
 
+    def require_room(self, prompt_length: int) -> None:
+        """Refuse a prompt that, with its continuation, is more than the model can read."""
+        needed = prompt_length + self._new_tokens
+        limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", needed)
+        if needed > limit:
+            raise InputError(
+                f"{self.name} reads {limit:,} tokens at most, but a prompt and max_length make "
+                f"{needed:,}. Nothing is ever cut, so shorten either."
+            )
+
     def encode(self, observation: Observation) -> Tensor:
         """The cache is the prompt, with the start token in place of an empty one."""
         prompt = observation["prompt"].long().clone()
+        self.require_room(prompt.shape[1])
         prompt[:, -1] = torch.where(prompt[:, -1] < 0, self.start, prompt[:, -1])
         return prompt
 

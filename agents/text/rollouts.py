@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from seqenvs.text import TokenGen
 
 from .policy import Context, TokenNetwork
 from .sampling import Sampler
 
+_TOKENS_AT_ONCE = 2**20  # In the completions that are scored together.
 _MOST_ROWS = 4096  # Completions under way at once. More gain nothing, and leave the cache.
 
 
@@ -38,21 +40,19 @@ def prefix_values(
     rows, steps = actions.shape
     if prompts is None:
         prompts = actions.new_full((rows, 1), -1)
-    whole = actions.new_full((rows, problem.max_length), -1)
-    whole[:, :steps] = actions
-    is_open = whole[:, 1 : steps + 1] >= 0  # Whether an action follows this one.
-    is_open = torch.nn.functional.pad(is_open, (0, steps - is_open.shape[1]))
+    size = max(1, _TOKENS_AT_ONCE // (count * steps * problem.max_length))
+    if rows > size:
+        parts = zip(actions.split(size), prompts.split(size), strict=True)
+        return torch.cat([prefix_values(network, problem, a, count, scorer, p) for a, p in parts])
+    whole = pad(actions, (0, problem.max_length - steps), value=-1)
+    is_open = pad(actions[:, 1:] >= 0, (0, 1))  # Whether an action follows this one.
     draw, size = network.sampler(problem), max(1, _MOST_ROWS // (count * steps))
     sequences = [whole]
     for group, own in zip(whole.split(size), prompts.split(size), strict=True):
         sequences.append(_complete(network, draw, network.context(own), group, count, problem.end))
-    sources = torch.cat(
-        [
-            torch.arange(rows, device=actions.device),
-            is_open.nonzero()[:, 0].repeat_interleave(count),
-        ]
-    )
-    scores = (scorer or problem.scorer)(*problem.sequences(torch.cat(sequences), prompts[sources]))
+    owners = is_open.nonzero()[:, 0].repeat_interleave(count)
+    contexts = torch.cat([prompts, prompts[owners]])
+    scores = (scorer or problem.scorer)(*problem.sequences(torch.cat(sequences), contexts))
     values = scores[:rows, None].double().repeat(1, steps)
     values[is_open] = scores[rows:].double().view(-1, count).mean(1)
     return values

@@ -27,6 +27,7 @@ from ..batch import Simulator
 from ..modules import evaluating, seeded
 from ..runs import Metrics, Task
 from . import plots
+from .data import column_of
 from .openings import openings
 from .pretrained import PretrainedNetwork, PretrainedPolicy
 
@@ -56,6 +57,7 @@ class SentimentTask(Task):
         self.vocabulary = PretrainedVocabulary(preset.generator)
         self.classifier = Classifier(preset.classifier, self.vocabulary, preset.label)
         self.problem = self._rules(self.prompts["train"])
+        self._published: PretrainedNetwork | None = None
         self._shown: list[list[str]] = []
 
     def policy(self) -> tuple[Any, dict[str, Any]]:
@@ -79,15 +81,13 @@ class SentimentTask(Task):
             ) from None
 
     def validate(self, model: Any) -> Metrics:
-        network = model.policy.network
-        untuned = (getattr(model, "reference", None) or model.policy).network
-        return self._figures(network, untuned, self.prompts["validation"], 1)[0]
+        untuned = self._untuned(model)
+        return self._figures(model.policy.network, untuned, self.prompts["validation"], 1)[0]
 
     def test(self, model: Any, data: str | None = None) -> Metrics:
-        prompts = self.prompts["test"] if data is None else _read(data, self.preset.column)
-        # Loaded afresh, so that `kl` is from the published model whatever the run has done.
-        sizes = model.observation_space, self.preset.generator, self.preset.tuned_blocks
-        untuned = PretrainedNetwork(*sizes).to(model.device)
+        prompts, untuned = self.prompts["test"], self._untuned(model)
+        if data is not None:
+            prompts = _read(data, column_of(data, self.preset.column, self.preset.data))
         result, tuned_texts = self._figures(model.policy.network, untuned, prompts, _TEST_SAMPLES)
         before, untuned_texts = self._figures(untuned, None, prompts, _TEST_SAMPLES)
         self._shown = [untuned_texts, tuned_texts]
@@ -105,6 +105,20 @@ class SentimentTask(Task):
     def encode(self, prompt: str) -> list[int]:
         """Return the ids of a prompt for `solve`."""
         return self.vocabulary.encode(prompt)
+
+    def new_model(self) -> Any:
+        model: Any = super().new_model()
+        for prompts in self.prompts.values():
+            model.policy.network.require_room(
+                self._rules(prompts).observation_boxes["prompt"].shape[0]
+            )
+        return model
+
+    def _untuned(self, model: Any) -> PretrainedNetwork:
+        """Load the generator afresh, so that `kl` is from it whatever the run has done."""
+        if self._published is None:
+            self._published = PretrainedNetwork(model.observation_space, self.preset.generator)
+        return self._published.to(model.device)
 
     def _rules(self, prompts: list[str]) -> TokenGen:
         return TokenGen(self.classifier, self.vocabulary, self.preset.max_length, prompts)

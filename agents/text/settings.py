@@ -47,7 +47,8 @@ class SeqGANSettings(Settings):
     rounds: int = 100
     """Rounds of one policy gradient update and then the discriminator's steps."""
     completions: int = 4
-    """Monte-Carlo completions of each prefix. With 0, each token gets the whole score."""
+    """Monte-Carlo completions of each prefix, at a cost that grows with the length squared. With 0,
+    each token gets the whole score."""
     rollout_rate: float = 0.8
     """The share of itself that the policy behind the completions keeps in each round."""
     payment: Literal["probability", "logit"] = "probability"

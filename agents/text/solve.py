@@ -36,6 +36,10 @@ def solve(
     """
     whole_number("--count", count, 1, MAX_COUNT)
     whole_number("--seed", seed, 0, 2**32 - 1)
+    if not 0 < temperature < float("inf"):
+        raise InputError(
+            f"--temperature is {temperature}, but must be above 0. 0.01 is near greedy."
+        )
     task, trained = open_run(model, device)
     if not isinstance(task, CorpusTask | SentimentTask):
         raise InputError(f"{model} is not a text run. Train one with `seqenvs train text`.")

@@ -50,6 +50,14 @@ class CorpusTask(Task):
             data = TextData.built_in()
         kind = "oracle" if data.oracle else "words" if data.vocabulary.separator else "characters"
         super().__init__(preset.tuned_for(kind if preset.data or data.oracle else "built-in"))
+        if (
+            isinstance(scorer, FrozenDiscriminator)
+            and scorer.vocabulary.tokens != data.vocabulary.tokens
+        ):
+            raise InputError(
+                f"{preset.scorer} was trained on other tokens. Give the --data and the flags for "
+                "reading it that made that run."
+            )
         self.data, self.problem = data, Mimic(data.vocabulary, data.train, data.validation, scorer)
 
     def policy(self) -> tuple[Any, dict[str, Any]]:
@@ -157,22 +165,35 @@ class FrozenTask(CorpusTask):
         self.scorer.write(folder / FILE)  # type: ignore[attr-defined]
 
     def validate(self, model: Any) -> Metrics:
-        drawn = evaluation.samples(model.policy.network, self.problem, _VALIDATION_SAMPLES)
-        best = search.greedy(model, self.problem, instance_range(self.problem, 0, 0, 1))
-        return {"reward": self._reward(drawn), "reward_greedy": best.returns.item()}
+        return self._rewards(model, _VALIDATION_SAMPLES)
 
     def test(self, model: Any, data: str | None = None) -> Metrics:
-        references, network = self.references(data), model.policy.network
-        count, problem = self.preset.samples, self.problem
-        result = self.validate(model)
-        result["reward"] = self._reward(evaluation.samples(network, problem, count))
-        result["reward_random"] = self._reward(evaluation.samples(network, problem, count, np.inf))
-        result["reward_real"] = self._reward(references)
-        return result | evaluation.Judge(self.data, problem, references, count)(network)[0]
+        references, network, count = (
+            self.references(data),
+            model.policy.network,
+            self.preset.samples,
+        )
+        result = self._rewards(model, count)
+        result["reward_random"] = self._mean(
+            evaluation.samples(network, self.problem, count, np.inf)
+        )
+        result["reward_real"] = self._mean(references)
+        if "reward" in result:
+            result |= evaluation.Judge(self.data, self.problem, references, count)(network)[0]
+        return result
 
     def draw(self, figure: Figure, model: Any) -> None:
         figure.set_size_inches(6, 5.2)
         self.list_samples(figure.add_subplot(), model)
 
-    def _reward(self, sequences: Sequences) -> float:
+    def _rewards(self, model: Any, count: int) -> Metrics:
+        best = search.greedy(model, self.problem, instance_range(self.problem, 0, 0, 1))
+        rewards: Metrics = {"reward_greedy": best.returns.item()}
+        if self.criterion == "reward":
+            rewards["reward"] = self._mean(
+                evaluation.samples(model.policy.network, self.problem, count)
+            )
+        return rewards
+
+    def _mean(self, sequences: Sequences) -> float:
         return float(self.problem.scorer(*sequences).mean())

@@ -27,9 +27,11 @@ def read_column(path: FilePath, column: str | None) -> Iterator[tuple[int, str]]
         return
     at, separator, names = _find_header(path, top, column)
     place = _place(path, top[at][0], names, column)
+    widths = [text.count(separator) + 1 for _, text in top[at:]]
+    padded_width = max(widths[0], min(widths[1:], default=0)) if len(widths) > 2 else widths[0]
     (rest,) = tee(chain(top[at + 1 :], lines), 1)  # A copy of it looks ahead.
     for line, text in rest:
-        if text == top[at][1]:  # Files that were joined repeat their header.
+        if text == top[at][1] and len(names) > 1:  # Files that were joined repeat their header.
             continue
         if len(names) == 1 and not text.lstrip().startswith('"'):
             yield line, text.rstrip(f" {separator}") if top[at][1].endswith(separator) else text
@@ -44,9 +46,11 @@ def read_column(path: FilePath, column: str | None) -> Iterator[tuple[int, str]]
             cells = split_line(text, separator)
         if len(names) == 1 and any(cells[1:]):
             cells = [text]
-        if any(cells[len(names) :]):
+        # A spreadsheet pads all rows alike, so a row wider than the header has a stray separator.
+        width = len(cells) if '"' in text else text.count(separator) + 1
+        if any(cells[len(names) :]) or (width > padded_width and any(cells)):
             raise FileFormatError(
-                path, line, f"the row has {len(cells)} cells, but the header has {len(names)}. "
+                path, line, f"the row has {width} cells, but the header has {len(names)}. "
                 f"Put quotes around text that holds {separator!r}."
             )  # fmt: skip
         if place < len(cells):
@@ -66,6 +70,10 @@ def _find_header(
         for _, text in top
     ]
     first = int(top[0][1].lower().lstrip('"').startswith("sep=") and len(top) > 1)
+    if column is None:  # A lone cell above rows that all split alike is a title, not a header.
+        below = [{(mark, len(cells)) for mark, cells in each if len(cells) > 1} for each in splits]
+        if len(top) > first + 2 and not below[first] and set.intersection(*below[first + 1 :]):
+            return first + 1, *max(splits[first + 1], key=lambda split: len(split[1]))
     found = [
         (at, separator, names)
         for at in range(first, len(top))
@@ -85,8 +93,8 @@ def _place(path: FilePath, line: int, names: list[str], column: str | None) -> i
     if column is None:
         if len(names) > 1:
             raise FileFormatError(
-                path, line, f"the table has the columns {_listed(names)}. Name one with --column, "
-                "or end the file's name in .txt to read whole lines."
+                path, line, f"the table has the columns {_listed(names)}. Name one with --column "
+                "when you train, or give a .txt file with one sequence a line."
             )  # fmt: skip
         notify(path, line, f"took {excerpt(names[0])} for a header. Name the file .txt to keep it.")
         return 0

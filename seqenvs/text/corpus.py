@@ -80,10 +80,14 @@ def splitter(tokens: Literal["words", "characters"], keep_case: bool) -> Callabl
     return split if keep_case else lambda text: split(text.lower())
 
 
+def is_table(path: FilePath) -> bool:
+    """Tell whether a file's name promises a table."""
+    return Path(str(path).lower().removesuffix(".gz")).suffix in (".csv", ".tsv")
+
+
 def read_texts(path: FilePath, column: str | None = None) -> Iterator[tuple[int, str]]:
     """Yield each line or cell that holds text, stripped, with its line number."""
-    is_table = Path(str(path).lower().removesuffix(".gz")).suffix in (".csv", ".tsv")
-    if column is not None or is_table:
+    if column is not None or is_table(path):
         texts = read_column(path, column)
     else:
         texts = enumerate(read_lines(path, max_bytes=MAX_TEXT_BYTES), start=1)

@@ -16,7 +16,6 @@ from seqenvs.errors import InputError
 from seqenvs.jit import lean_kernel
 from seqenvs.problem import Problem
 from seqenvs.text import grammar, pretrained
-from seqenvs.text.corpus import MAX_LENGTH
 from seqenvs.text.discriminator import FrozenDiscriminator
 from seqenvs.text.prompts import Prompts, PromptSource, read_prompts
 from seqenvs.text.scorers import DEFAULT, CheckedScorer, Scorer, find_scorer
@@ -24,6 +23,8 @@ from seqenvs.text.vocabulary import Sequences, Vocabulary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+MAX_LENGTH = 4096
 
 _DEFAULT_LENGTH = 20
 

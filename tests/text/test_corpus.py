@@ -97,6 +97,8 @@ def test_titles_declared_separators_and_lone_headers_give_a_notice_or_none(tmp_p
         ("a.csv", "id,text\n1,a\n", "txt", "no column is named 'txt'. Choose one of 'id', 'text'"),
         ("a.csv", "id,text\n1,a, b\n", "text", "line 2: the row has 3 cells"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', "text", "line 2: a quote opens"),
+        ("a.csv", "id,text,label\n1,a, b,\n2,c,\n", "text", "line 2: the row has 4 cells"),
+        ("a.csv", "My data\nid,text\n1,a\n", None, "line 2: the table has the columns"),
         ("a.csv", "text,text\na,b\n", "text", "two columns"),
     ],
     ids=lambda value: str(value)[:20],
@@ -105,6 +107,11 @@ def test_titles_declared_separators_and_lone_headers_give_a_notice_or_none(tmp_p
 def test_a_bad_corpus_is_refused_with_its_cause(tmp_path, name, content, column, cause):
     with pytest.raises(FileFormatError, match=cause):
         read_corpus(write(tmp_path, name, content), column)
+
+
+def test_a_lone_column_keeps_rows_that_equal_its_header_and_padding_is_no_cell(tmp_path):
+    assert texts(write(tmp_path, "a.csv", "word\nfig\nword\n"), "word") == ["fig", "word"]
+    assert texts(write(tmp_path, "a.csv", "id,text\n1,a,,\n2,b,,\n"), "text") == ["a", "b"]
 
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):

@@ -1,10 +1,13 @@
 import json
 import shutil
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
 import pytest
 
+from seqenvs import InputWarning
+from seqenvs.agents.catalog import PRESETS
 from seqenvs.text import Oracle
 from tests.cli import answer, output, refusal, run, train
 
@@ -54,6 +57,7 @@ def test_solve_takes_a_prompt_and_a_seed(poems):
     assert all(line.startswith("红云") for line in lines)
     assert lines == answer(*words)["samples"] != answer(*words, "--seed", 1)["samples"]
     assert "The corpus has no 'x'" in refusal(*words[:-1], "x")
+    assert "--temperature is 0" in refusal(*words, "--temperature", 0)
     assert "--count is 0" in refusal(*words[:4], "--count", 0)
 
 
@@ -125,8 +129,21 @@ def test_a_bad_corpus_is_refused_before_anything_is_written(tmp_path, content, c
     assert not (tmp_path / "run").exists()
 
 
-def test_flags_for_a_corpus_need_one(tmp_path):
-    assert "--data" in refusal("train", "text", "--test-data", "a.txt", "--out", tmp_path / "run")
+@pytest.mark.parametrize(
+    "flags", [["--test-data", "a.txt"], ["--keep-case"], ["--oracle-sequences", 5]]
+)
+def test_a_flag_that_the_data_would_ignore_is_refused(tmp_path, flags):
+    assert f"{flags[0]} needs" in refusal("train", "text", *flags, "--out", tmp_path / "run")
+
+
+def test_a_column_applies_to_the_table_alone_and_the_longest_line_fits(tmp_path):
+    (tmp_path / "a.txt").write_text("ab" * 512 + "\nba\n")
+    (tmp_path / "b.csv").write_text("id,text\n1,ab\n")
+    files = {"data": str(tmp_path / "a.txt"), "test_data": str(tmp_path / "b.csv")}
+    with pytest.warns(InputWarning, match="none is held out"):
+        task = replace(PRESETS["text"], column="text", **files).task(None)
+    assert task.data.vocabulary.texts(*task.data.test) == ["ab"]
+    assert task.problem.max_length == 1025
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
@@ -137,6 +154,7 @@ def test_stepped_algorithms_learn_to_please_a_frozen_discriminator(algorithm, tm
     assert result["reward_real"] > 0.5
     assert learnt > 1.5 * result["reward_random"]
     assert answer("eval", tmp_path / "run") == result
+    assert ("bleu_4" in result) == (algorithm == "ppo")
 
 
 def test_a_stepped_algorithm_on_your_own_corpus_needs_a_run_as_its_scorer(poems, tmp_path):
@@ -144,3 +162,5 @@ def test_a_stepped_algorithm_on_your_own_corpus_needs_a_run_as_its_scorer(poems,
     flags = ["--algorithm", "ppo", "--data", tmp_path / "a.txt", "--steps", 1, "--samples", 20]
     assert "--scorer" in refusal("train", "text", *flags, "--out", tmp_path / "run")
     assert 0 < train("text", tmp_path / "run", *flags, "--scorer", poems[0])["reward"] < 1
+    (tmp_path / "a.txt").write_text("other\nwords")
+    assert "other tokens" in refusal("train", "text", *flags, "--scorer", poems[0])

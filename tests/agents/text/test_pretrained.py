@@ -11,6 +11,7 @@ from seqenvs import InputError
 from seqenvs.agents import PretrainedPolicy, Reinforce, make_vec_env, search
 from seqenvs.agents.algorithms.experience import play
 from seqenvs.agents.batch import Simulator
+from seqenvs.agents.checkpoint import read_checkpoint
 from seqenvs.agents.modules import frozen_copy
 from seqenvs.agents.text.presets import SentimentPreset
 from seqenvs.seeding import listed_instances
@@ -174,13 +175,16 @@ def test_tuning_raises_the_score_and_the_result_loads_with_from_pretrained(tiny,
         "--label",
         "meh",
         "--kl-coef",
-        0.003,
+        0,
         "--validations",
         1,
     ]
     result = train("text-sentiment", tmp_path / "run", *flags)
     assert result["positive"] > result["positive_untuned"] + 0.1
     assert result["kl"] > 0.3
+    assert read_checkpoint(tmp_path / "run")["notes"]["rows"][-1]["validation_kl"] > 0.3
+    words = "solve", "text", "--model", tmp_path / "run", "--prompt"
+    assert "reads 32 tokens at most" in refusal(*words, "good " * 30)
     assert result["prompts"] == result["prompts_unseen"] == 3
     assert answer("eval", tmp_path / "run") == result
 
