@@ -195,7 +195,7 @@ class SentimentPreset(ReinforcePreset):
     warmup: float = 0.05
     schedule: ScheduleName = "linear"
 
-    default_minutes: ClassVar[float] = 12
+    default_minutes: ClassVar[float] = 11.5
     alternatives: ClassVar[Alternatives] = dict.fromkeys(("ppo", "dqn"), "It has no KL term.")
 
     def __post_init__(self) -> None:

@@ -89,7 +89,7 @@ class SentimentTask(Task):
         if data is not None:
             prompts = _read(data, column_of(data, self.preset.column, self.preset.data))
         result, tuned_texts = self._figures(model.policy.network, untuned, prompts, _TEST_SAMPLES)
-        before, untuned_texts = self._figures(untuned, None, prompts, _TEST_SAMPLES)
+        before, untuned_texts = self._figures(untuned, None, prompts, 1)
         self._shown = [untuned_texts, tuned_texts]
         unseen = len(set(prompts) - set(self.prompts["train"]))
         result |= {f"{name}_untuned": value for name, value in before.items()}

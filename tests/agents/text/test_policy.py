@@ -148,12 +148,12 @@ def test_reinforce_learns_to_repeat_its_prompt_backwards(architecture):
         3e-3,
         policy_kwargs=keywords,
         seed=0,
-        ent_coef=0.05,
+        ent_coef=0.15,
     )
 
     def accuracy():
         return search.greedy(model, problem, listed_instances(problem, range(16))).returns.mean()
 
     assert accuracy() < 0.5
-    model.learn(60_000)
+    model.learn(50_000)
     assert accuracy() > 0.9

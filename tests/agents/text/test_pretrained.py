@@ -1,5 +1,7 @@
 """The real models, by name, and a tiny model of another family from a folder."""
 
+import itertools
+
 import gymnasium
 import huggingface_hub
 import numpy as np
@@ -162,12 +164,12 @@ def test_the_real_classifier_scores_as_its_pipeline_does():
 
 
 def test_tuning_raises_the_score_and_the_result_loads_with_from_pretrained(tiny, tmp_path):
-    prompts = [f"{a} {b}" for a in WORDS[3:] for b in WORDS[3:]]
+    prompts = map(" ".join, itertools.product(WORDS[3:], repeat=3))
     (tmp_path / "prompts.txt").write_text("\n".join(prompts))
     flags = ["--generator", tiny[0], "--classifier", tiny[1], "--data", tmp_path / "prompts.txt"]
     flags += [
         "--steps",
-        1800,
+        3000,
         "--max-length",
         3,
         "--learning-rate",
@@ -185,7 +187,7 @@ def test_tuning_raises_the_score_and_the_result_loads_with_from_pretrained(tiny,
     assert read_checkpoint(tmp_path / "run")["notes"]["rows"][-1]["validation_kl"] > 0.3
     words = "solve", "text", "--model", tmp_path / "run", "--prompt"
     assert "reads 32 tokens at most" in refusal(*words, "good " * 30)
-    assert result["prompts"] == result["prompts_unseen"] == 3
+    assert result["prompts"] == result["prompts_unseen"] == 21
     assert answer("eval", tmp_path / "run") == result
 
     before, after = (
