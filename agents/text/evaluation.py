@@ -7,23 +7,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.interpolate import PchipInterpolator
 
-from seqenvs.text import TokenGen, bleu, self_bleu
+from seqenvs.text import bleu, self_bleu
 from seqenvs.text.metrics import copied
 from seqenvs.text.vocabulary import Sequences
 
-from ..modules import seeded
 from .data import TextData
 from .mimic import Mimic
 from .oracles import as_network
 from .policy import TokenNetwork
 from .pretraining import mean_nll
+from .sharpening import samples
 
 TEMPERATURES = (1.0, 0.9, 0.8, 0.7, 0.5)
 
-_ROWS = 2048
 Figures = dict[str, float]
 
 
@@ -40,16 +38,6 @@ ORACLE_SCALE, TEXT_SCALE = (
     Scale("oracle_nll", "test_nll", -1, 0.03),
     Scale("bleu_4", "self_bleu_4", 1, 0.01),
 )
-
-
-def samples(
-    network: TokenNetwork, problem: TokenGen, count: int, temperature: float = 1.0, seed: int = 0
-) -> Sequences:
-    """Draw NumPy sequences with no prompt, leaving torch's generator as it was."""
-    with torch.no_grad(), seeded(seed, network.bias.device):
-        sizes = np.diff([*range(0, count, _ROWS), count]).tolist()
-        parts = [network.write(network.blank(size), problem, temperature) for size in sizes]
-    return problem.sequences(torch.cat(parts).cpu().numpy())
 
 
 class Judge:

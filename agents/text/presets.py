@@ -26,7 +26,7 @@ _BY_KIND: dict[str, dict[str, Any]] = {
     | {"sample_temperature": temperature}
     for kind, network, lessons, temperature in (
         ("built-in", (64, None, False), (30, 0.01, 0.1, 0.0), 1.0),
-        ("words", (256, 128, True), (25, 0.008, 0.2, 0.2), 0.92),
+        ("words", (256, 128, True), (25, 0.008, 0.2, 0.2), None),
         ("characters", (256, 32, False), (40, 0.01, 0.1, 0.1), 0.9),
         ("oracle", (32, None, False), (40, 0.02, 0.1, 0.15), 0.67),
     )
@@ -112,7 +112,7 @@ class TextPreset(CorpusPreset, SeqGANSettings, ReinforcePreset):
     dropout: float | None = None  # type: ignore[assignment]
     """On the generator's embeddings and hidden states there."""
     sample_temperature: float | None = None  # type: ignore[assignment]
-    """Divides the generator's logits from then on. Below 1, it trades diversity for quality."""
+    """Divides the generator's logits at the end. For words, it is fitted to the margin below."""
 
     completions: int = 0
     baseline: BaselineName = "leave-one-out"

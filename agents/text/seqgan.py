@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, Self
 
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
@@ -19,10 +19,12 @@ from .policy import TokenPolicy
 from .pretraining import Likelihood
 from .rollouts import lag_behind, prefix_values
 from .settings import SeqGANSettings
+from .sharpening import fitted_temperature
 from .writing import constant
 
 _PRETRAINING, _WARMUP, _ROUNDS, _OVER = range(4)
 _WARMUP_SHARE, _WARMUP_TURN = 0.3, 20
+_LAST_SHARE = 0.99  # The stages end just before the budget does, so that the last one is closed.
 
 
 class SeqGAN(Reinforce):
@@ -36,7 +38,7 @@ class SeqGAN(Reinforce):
     checkpoints too.
 
     Attributes:
-        reference: The generator as maximum likelihood left it.
+        reference: The generator as maximum likelihood left it, at the same temperature.
         adversary: The discriminator, from the first call to `learn` on.
     """
 
@@ -60,6 +62,12 @@ class SeqGAN(Reinforce):
         # Only the next update can close a stage, so the plan is not done until it has.
         return min(low + (high - low) * self.counts[self.stage] / max(planned, 1), 1 - 1e-9)
 
+    def learn(self, *arguments: Any, **keywords: Any) -> Self:
+        super().learn(*arguments, **keywords)
+        if self.num_timesteps >= self._total_timesteps:
+            self._close_stages()
+        return self
+
     def control(self) -> Any:
         """Replay the rounds so far from the pre-trained generator, with a constant for a score.
 
@@ -74,12 +82,14 @@ class SeqGAN(Reinforce):
             step_values=lambda experience: torch.full_like(experience.rewards, 0.5), **settings,
         )  # fmt: skip
         twin.policy.load_state_dict((self.reference or self.policy).state_dict())
+        twin.policy.network.temperature.fill_(1.0)
         twin._stream, rounds = self._stream, self.counts[_ROUNDS]
         twin.budget = lambda: 1 - twin._n_updates / rounds
         twin._simulator = Simulator(self._problem.with_scorer(constant), self.device)
         callback = twin._setup_learn(1, None)[1]
         while twin._n_updates < rounds:
             twin._update(callback)
+        twin.policy.network.temperature.copy_(self.policy.network.temperature)
         return twin.policy.network
 
     @property
@@ -137,10 +147,20 @@ class SeqGAN(Reinforce):
             if done < 1:
                 return
             if self.stage == _PRETRAINING:
-                self.policy.network.temperature.fill_(self.plan.sample_temperature)
                 self.reference = frozen_copy(self.policy)
                 self.rollout_network = copy.deepcopy(self.reference.network)
+            elif self.stage == _ROUNDS:
+                self._sharpen()
             self.stage += 1
+
+    def _sharpen(self) -> None:
+        """This comes last, since a discriminator would notice it and the rounds would undo it."""
+        network, plan = self.policy.network, self.plan
+        heat = plan.sample_temperature or fitted_temperature(
+            network, self._problem, plan.self_bleu_margin
+        )
+        for policy in (self.policy, self.reference):
+            policy.network.temperature.fill_(heat)
 
     def _bounds(self) -> tuple[float, float]:
         """Return the shares of the budget between which the present stage lies."""
@@ -148,7 +168,7 @@ class SeqGAN(Reinforce):
         first = plan.pretraining if plan.rounds or plan.discriminator_warmup else 1.0
         second = first + _WARMUP_SHARE * (1 - first) if plan.rounds else 1.0
         marks = (0.0, first, second, 1.0)
-        return marks[self.stage], marks[self.stage + 1]
+        return _LAST_SHARE * marks[self.stage], _LAST_SHARE * marks[self.stage + 1]
 
     def _planned(self) -> int:
         plan = self.plan

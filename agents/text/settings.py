@@ -26,8 +26,11 @@ class SeqGANSettings(Settings):
     """AdamW's weight decay there."""
     dropout: float = 0.1
     """On the generator's embeddings and hidden states there."""
-    sample_temperature: float = 1.0
-    """Divides the generator's logits from then on. Below 1, it trades diversity for quality."""
+    sample_temperature: float | None = 1.0
+    """Divides the generator's logits once all stages are over. Below 1, it trades diversity for
+    quality. None fits it to the margin below."""
+    self_bleu_margin: float = 0.08
+    """How far a fitted temperature may raise Self-BLEU above the corpus's own."""
 
     discriminator: DiscriminatorName = "small"
     """Its filters: small has widths 2 and 3, medium 1 to 6, and paper 1 to 20."""
@@ -58,7 +61,7 @@ class SeqGANSettings(Settings):
         super().__post_init__()
         self._whole(0, "fewest_updates", "discriminator_warmup", "discriminator_steps", "rounds")
         self._whole(0, "completions", "epochs")
-        self._within("[0, 1]", "pretraining", "rollout_rate", "noise")
+        self._within("[0, 1]", "pretraining", "rollout_rate", "noise", "self_bleu_margin")
         self._within("[0, 1)", "dropout", "discriminator_dropout")
         self._within("[0, inf)", "pretraining_decay", "logit_penalty")
         self._within("(0, inf)", "pretraining_rate", "discriminator_rate", "sample_temperature")

@@ -22,6 +22,7 @@ from . import evaluation, plots
 from .data import TextData, read_like
 from .mimic import Mimic, encoded
 from .policy import TokenPolicy
+from .sharpening import samples
 from .writing import write
 
 if TYPE_CHECKING:
@@ -174,9 +175,7 @@ class FrozenTask(CorpusTask):
             self.preset.samples,
         )
         result = self._rewards(model, count)
-        result["reward_random"] = self._mean(
-            evaluation.samples(network, self.problem, count, np.inf)
-        )
+        result["reward_random"] = self._mean(samples(network, self.problem, count, np.inf))
         result["reward_real"] = self._mean(references)
         if "reward" in result:
             result |= evaluation.Judge(self.data, self.problem, references, count)(network)[0]
@@ -190,9 +189,7 @@ class FrozenTask(CorpusTask):
         best = search.greedy(model, self.problem, instance_range(self.problem, 0, 0, 1))
         rewards: Metrics = {"reward_greedy": best.returns.item()}
         if self.criterion == "reward":
-            rewards["reward"] = self._mean(
-                evaluation.samples(model.policy.network, self.problem, count)
-            )
+            rewards["reward"] = self._mean(samples(model.policy.network, self.problem, count))
         return rewards
 
     def _mean(self, sequences: Sequences) -> float:

@@ -8,8 +8,10 @@ import torch
 from seqenvs import InputError
 from seqenvs.agents import Mimic, Reinforce, SeqGAN, make_vec_env
 from seqenvs.agents.text import evaluation
+from seqenvs.agents.text.oracles import as_network
 from seqenvs.agents.text.pretraining import mean_nll
-from seqenvs.text import Vocabulary
+from seqenvs.agents.text.sharpening import fitted_temperature, samples
+from seqenvs.text import Oracle, Vocabulary, self_bleu
 from tests.oracles.text import every_sequence
 
 LETTERS = Vocabulary(["a", "b", "<end>"], separator="")
@@ -97,6 +99,16 @@ def test_a_short_budget_still_reaches_every_stage():
     model = make(pretraining=0.5, sample_temperature=0.5).learn(12_000)
     assert all(model.counts)
     assert model.policy.network.temperature == 0.5
+
+
+@pytest.mark.parametrize("margin", [0.05, 0.1])
+def test_a_fitted_temperature_puts_self_bleu_at_the_corpus_own_plus_the_margin(margin):
+    oracle = Oracle.random(size=30, width=4)
+    corpus = oracle.sample(2000, length=6)
+    problem, network = Mimic(Vocabulary(30), corpus), as_network(oracle)
+    heat = fitted_temperature(network, problem, margin)
+    found = self_bleu(samples(network, problem, 2000, heat, seed=5).lists())
+    assert found - self_bleu(corpus) == pytest.approx(margin, abs=0.02)
 
 
 def test_only_a_gain_at_equal_diversity_beats_the_curve():
