@@ -28,7 +28,7 @@ _BY_KIND: dict[str, dict[str, Any]] = {
         ("built-in", (64, None, False), (30, 0.01, 0.1, 0.0), 1.0),
         ("words", (256, 128, True), (25, 0.008, 0.2, 0.2), None),
         ("characters", (256, 32, False), (40, 0.01, 0.1, 0.1), 0.9),
-        ("oracle", (32, None, False), (40, 0.02, 0.1, 0.15), 0.67),
+        ("oracle", (32, None, False), (25, 0.02, 0.1, 0.15), 0.665),
     )
 }
 
