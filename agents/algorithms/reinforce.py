@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +17,6 @@ from stable_baselines3.common.utils import safe_mean
 from seqenvs.arrays import resolve_device
 from seqenvs.checks import one_of
 from seqenvs.errors import InputError
-from seqenvs.problem import Problem
 from seqenvs.registry import registered_ids
 from seqenvs.seeding import instance_range
 
@@ -33,10 +32,11 @@ from .imitation import Imitation
 from .objective import imitation_objective, objective
 from .optimizers import make_optimizer
 from .reporting import StepProgressBar, report_steps
-from .settings import GROUP_BASELINES, ReinforceSettings
+from .resolving import Situation, resolve
+from .settings import ReinforceSettings
 from .stepped import step_episodes
 
-_DEFAULT_ENVS, _DEFAULT_ROLLOUTS = 64, 8
+_DEFAULT_ENVS = 64
 
 
 class Reinforce(Algorithm):
@@ -313,33 +313,11 @@ class Reinforce(Algorithm):
             self._stream = secrets.randbits(63) if env.first_seed is None else env.first_seed
 
     def _resolve_settings(self) -> ReinforceSettings:
-        """Replace each "auto", and refuse what this env cannot do."""
-        asked, native = self._asked, self._is_native()
-        automatic = {
-            "baseline": "leave-one-out" if native and asked.rollouts != 1 else "critic",
-            "credit": "episode" if native and self.step_values is None else "step",
-            "advantage_scale": "none" if native else "std",
-        }
-        chosen: Any = {
-            key: value for key, value in automatic.items() if getattr(asked, key) == "auto"
-        }
-        settings = replace(asked, **chosen)
-        if settings.rollouts is None:
-            rollouts = _DEFAULT_ROLLOUTS if settings.baseline in GROUP_BASELINES else 1
-            if settings.multi_start and native:
-                rollouts = int(self.action_space.n)  # type: ignore[attr-defined]
-            settings = replace(settings, rollouts=rollouts)
-        if not native:
-            _refuse_native_settings(settings)
-        elif self.env is not None:
-            _require_hooks(settings, self.env.problem)  # type: ignore[attr-defined]
-        if self.step_values is not None and (settings.credit != "step" or settings.exact_last_step):
-            raise InputError("step_values gives the credit: leave out credit and exact_last_step.")
-        if settings.baseline == "greedy-rollout" and settings.credit == "step":
-            raise InputError(
-                "The greedy-rollout baseline scores whole episodes: use credit='episode'."
-            )
-        return settings
+        problem = getattr(self.env, "problem", None) if self._is_native() else None
+        situation = Situation(
+            self._is_native(), problem, self.action_space, self.step_values is not None
+        )
+        return resolve(self._asked, situation)
 
     def _keywords(self) -> dict[str, Any]:
         return asdict(self._asked) | super()._keywords()
@@ -361,36 +339,3 @@ class Reinforce(Algorithm):
             self.reference.load_state_dict(progress["reference"])
         if self.settings.baseline in progress["baseline"]:
             self.baseline.restore(progress["baseline"][self.settings.baseline])
-
-
-def _refuse_native_settings(settings: ReinforceSettings) -> None:
-    unusable = {
-        "baseline": settings.baseline in (*GROUP_BASELINES, "greedy-rollout"),
-        "rollouts": settings.rollouts != 1,
-        "multi_start": settings.multi_start,
-        "exact_last_step": settings.exact_last_step,
-        "temperature": settings.temperature != 1,
-        "action_dropout": settings.action_dropout > 0,
-        "imitation": settings.imitation > 0,
-        "self_training": settings.self_training,
-    }
-    for name in filter(unusable.__getitem__, unusable):
-        raise InputError(
-            f"{name}={getattr(settings, name)!r} needs a seqenvs policy on an unwrapped env "
-            "from make_vec_env. Any other env is stepped, one episode at a time: leave it out."
-        )
-
-
-def _require_hooks(settings: ReinforceSettings, problem: Problem[Any, Any]) -> None:
-    hooks = {
-        "exact_last_step": "final_rewards",
-        "sharpness": "final_outcomes",
-        "imitation": "demonstrate",
-        "self_training": "hindsight",
-    }
-    for name, hook in hooks.items():
-        if getattr(settings, name) and not problem.offers(hook):
-            raise InputError(
-                f"{name} needs {hook}(), which {type(problem).__name__} does not define. "
-                "Leave it out."
-            )

@@ -111,7 +111,7 @@ class TextPreset(CorpusPreset, SeqGANSettings, ReinforcePreset):
     """AdamW's weight decay there."""
     dropout: float | None = None  # type: ignore[assignment]
     """On the generator's embeddings and hidden states there."""
-    sample_temperature: float | None = None  # type: ignore[assignment]
+    sample_temperature: float | None = None
     """Divides the generator's logits at the end. For words, it is fitted to the margin below."""
 
     completions: int = 0
