@@ -24,6 +24,8 @@ class Adversary(nn.Module):
         self.settings = settings
         self.minimum = 0.0 if settings.payment == "probability" else -1e9
         self.discriminator = Discriminator(problem.vocabulary, FILTERS[settings.discriminator])
+        if settings.discriminator == "paper":
+            self.discriminator.initialise_as_published()
         self.to(device)
         fused = device.type != "meta"
         self.optimizer = torch.optim.Adam(
@@ -56,7 +58,9 @@ class Adversary(nn.Module):
             )
             loss = functional.binary_cross_entropy_with_logits(logits, labels)
             self.optimizer.zero_grad()
-            (loss + settings.logit_penalty * logits.square().mean()).backward()
+            size = sum(part.square().sum() for part in self.discriminator.output.parameters()) / 2
+            penalty = settings.logit_penalty * logits.square().mean()
+            (loss + penalty + settings.discriminator_decay * size).backward()
             self.optimizer.step()
             losses.append(loss.detach())
             hits.append(((logits > 0) == labels.bool()).float().mean())

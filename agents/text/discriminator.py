@@ -52,6 +52,12 @@ class Discriminator(nn.Module):
         changed, gate = self.highway(features).chunk(2, dim=1)
         return self.output(drop(features.lerp(changed.relu(), gate.sigmoid()), dropout))[:, 0]
 
+    def initialise_as_published(self) -> None:
+        """Start from the larger weights of SeqGAN's code, which Adam moves more slowly."""
+        for weight in (*self.filters, self.output.weight):
+            nn.init.trunc_normal_(weight, std=0.1, a=-0.2, b=0.2)
+        nn.init.constant_(self.filter_bias, 0.1)
+
     def frame(self, tokens: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Add the end tokens and the padding that the filters read."""
         widest = max(len(filters) for filters in self.filters)

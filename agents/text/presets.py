@@ -26,7 +26,7 @@ _BY_KIND: dict[str, dict[str, Any]] = {
     | {"sample_temperature": temperature}
     for kind, network, lessons, temperature in (
         ("built-in", (64, None, False), (30, 0.01, 0.1, 0.0), 1.0),
-        ("words", (256, 128, True), (25, 0.008, 0.2, 0.2), None),
+        ("words", (128, None, True), (12, 0.01, 0.4, 0.35), None),
         ("characters", (256, 32, False), (40, 0.01, 0.1, 0.1), 0.9),
         ("oracle", (32, None, False), (25, 0.02, 0.1, 0.15), 0.665),
     )
@@ -152,6 +152,7 @@ class SeqGANPreset(TextPreset):
     sample_temperature: float | None = 1.0
     discriminator: DiscriminatorName = "paper"
     discriminator_rate: float = 1e-4
+    discriminator_decay: float = 0.2
     discriminator_warmup: int = 1200
     discriminator_steps: int = 5
     rounds: int = 200
@@ -164,7 +165,7 @@ class SeqGANPreset(TextPreset):
     learning_rate: float = 0.01
     max_grad_norm: float | None = 5.0
 
-    default_minutes: ClassVar[float] = 14
+    default_minutes: ClassVar[float] = 13
     draws_oracle: ClassVar[bool] = True
     alternatives: ClassVar[Alternatives] = dict.fromkeys(("ppo", "dqn"), "The preset text does.")
 

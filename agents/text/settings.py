@@ -38,6 +38,8 @@ class SeqGANSettings(Settings):
     """Its Adam's rate."""
     discriminator_dropout: float = 0.25
     """Before its output layer."""
+    discriminator_decay: float = 0.0
+    """The weight of half its output layer's squared norm."""
     discriminator_warmup: int = 200
     """Its steps before the first round, in at most 0.3 of the budget that is left for the two."""
     discriminator_steps: int = 2
@@ -63,5 +65,5 @@ class SeqGANSettings(Settings):
         self._whole(0, "completions", "epochs")
         self._within("[0, 1]", "pretraining", "rollout_rate", "noise", "self_bleu_margin")
         self._within("[0, 1)", "dropout", "discriminator_dropout")
-        self._within("[0, inf)", "pretraining_decay", "logit_penalty")
+        self._within("[0, inf)", "pretraining_decay", "discriminator_decay", "logit_penalty")
         self._within("(0, inf)", "pretraining_rate", "discriminator_rate", "sample_temperature")
