@@ -154,7 +154,7 @@ class SeqGANPreset(TextPreset):
     discriminator_rate: float = 1e-4
     discriminator_decay: float = 0.2
     discriminator_warmup: int = 1200
-    discriminator_steps: int = 5
+    discriminator_steps: int = 1
     rounds: int = 200
     completions: int = 16
 
