@@ -191,8 +191,8 @@ class SentimentPreset(ReinforcePreset):
     validations: int = 5
     baseline: BaselineName = "leave-one-out"
     rollouts: int | None = 4
-    kl_coef: float = 0.02
-    learning_rate: float = 5e-4
+    kl_coef: float = 0.016
+    learning_rate: float = 6e-4
     warmup: float = 0.05
     schedule: ScheduleName = "linear"
 
