@@ -191,12 +191,12 @@ class SentimentPreset(ReinforcePreset):
     validations: int = 5
     baseline: BaselineName = "leave-one-out"
     rollouts: int | None = 4
-    kl_coef: float = 0.016
+    kl_coef: float = 0.018
     learning_rate: float = 6e-4
     warmup: float = 0.05
     schedule: ScheduleName = "linear"
 
-    default_minutes: ClassVar[float] = 11.5
+    default_minutes: ClassVar[float] = 11
     alternatives: ClassVar[Alternatives] = dict.fromkeys(("ppo", "dqn"), "It has no KL term.")
 
     def __post_init__(self) -> None:
