@@ -1,5 +1,6 @@
 """The processes that train one model together, on `torch.distributed`. Alone, all is a no-op."""
 
+import importlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -76,6 +77,9 @@ def launched() -> Iterator[Team]:
     if torch.cuda.is_available() and distributed.is_nccl_available():
         torch.cuda.set_device(local % torch.cuda.device_count())
         backend = "cpu:gloo,cuda:nccl"
+    # Optimisers import this, and its default arguments would keep the group alive for good. The
+    # group's threads would then run on into the interpreter's shutdown, and now and then abort it.
+    importlib.import_module("torch.distributed.nn")
     distributed.init_process_group(backend, timeout=_PATIENCE)
     try:
         yield Team.current()

@@ -1,6 +1,7 @@
 """What each rank of `test_team.py` runs: one update under each of some settings."""
 
 import sys
+from pathlib import Path
 
 import torch
 
@@ -42,3 +43,6 @@ if __name__ == "__main__":
                 (model.experience.actions, gradients(model), model.policy.state_dict(), counts)
             )
         torch.save(found, f"{sys.argv[1]}/{team.rank}.pt")
+    # A thread of gloo's that is still there may abort the process as it exits.
+    threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    assert not [name for name in threads if "gloo" in name], threads
