@@ -11,14 +11,20 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 LANES = 16
+CLOSED = np.float32(-1e30)
+"""Added to a score, this gives it no chance."""
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _FUSE = ("contract",)
+
+lane_helper = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
+"""Declares a function that kernels inline. It may make no arrays."""
 
 
 class _LanesType(types.Type):
@@ -57,12 +63,12 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 def _is_table(array: Any, index: Any) -> bool:
-    return array.dtype in _BY_DTYPE and array.layout == "C" and array.ndim == len(index)
+    return array.dtype in _BY_DTYPE and array.layout != "F" and array.ndim == len(index)
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Read 16 numbers of a C-ordered array, from this tuple of indices on."""
+    """Read 16 numbers that lie side by side in memory, from this tuple of indices on."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
@@ -137,7 +143,12 @@ for _symbol, _name in (
 ):  # fmt: skip
     _define_operator(_symbol, _name)
 
-maximum = _pairwise(_larger)
+
+def _gated(builder: Any, gate: Any, value: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", gate, _all(0.0)), value, _all(0.0))
+
+
+maximum, where_positive = _pairwise(_larger), _pairwise(_gated)
 lane_sum, lane_max = _across(_instruction("fadd")), _across(_larger)
 
 
@@ -169,6 +180,29 @@ def exp(_: Any, value: Any) -> Any:
         return builder.select(vanishes, _all(0.0), builder.fmul(series, scale))
 
     return _lanes(_lanes), build
+
+
+@lane_helper
+def add_to(table: Any, index: Any, value: Any) -> None:
+    """Add where `load` reads."""
+    store(table, index, load(table, index) + value)
+
+
+@lane_helper
+def softmax(rows: Any, row: int) -> Any:
+    """Normalise one row in place; return its largest entry, and that entry's probability."""
+    highest, total = splat(CLOSED), splat(0)
+    for at in range(0, rows.shape[1], LANES):
+        highest = maximum(highest, load(rows, (row, at)))
+    peak = lane_max(highest)
+    for at in range(0, rows.shape[1], LANES):
+        weight = exp(load(rows, (row, at)) - peak)
+        store(rows, (row, at), weight)
+        total += weight
+    share = np.float32(1) / lane_sum(total)
+    for at in range(0, rows.shape[1], LANES):
+        store(rows, (row, at), load(rows, (row, at)) * share)
+    return peak, share
 
 
 def _spread(builder: Any, single: Any) -> Any:

@@ -102,8 +102,8 @@ def renamed(theirs: AttentionModelPolicy) -> dict[str, torch.Tensor]:
     matrices = {"first": first, "current": current, "key": key, "content": content}
     matrices |= {"target": target, "out": decoder.pointer.project_out.weight}
     matrices |= {"context": decoder.project_fixed_context.weight}
-    weights = {f"{name}.weight": matrix for name, matrix in matrices.items()}
-    weights["no_city"] = decoder.context_embedding.W_placeholder
+    weights = {f"decoder.{name}.weight": matrix for name, matrix in matrices.items()}
+    weights["decoder.no_city"] = decoder.context_embedding.W_placeholder
     weights |= theirs.encoder.init_embedding.init_embed.state_dict(prefix="embed.")
     for index, layer in enumerate(theirs.encoder.net.layers):
         for ours, name in _LAYER_NAMES.items():

@@ -96,16 +96,16 @@ class EncoderLayer(nn.Module):
 
     def __init__(self, width: int, heads: int, hidden: int, norm: str, leg_features: int) -> None:
         super().__init__()
-        self.heads, self.norm_first = heads, norm == "layer"
+        self.heads, self.norm = heads, norm
         self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.bias = head_bias(leg_features, heads) if leg_features else None
         self.up, self.down = nn.Linear(width, hidden), nn.Linear(hidden, width)
         self.norms = nn.ModuleList(
-            nn.LayerNorm(width) if self.norm_first else _CityNorm(width, norm) for _ in range(2)
+            nn.LayerNorm(width) if norm == "layer" else _CityNorm(width, norm) for _ in range(2)
         )
 
     def forward(self, cities: Tensor, legs: Tensor | None) -> Tensor:
-        if self.norm_first:
+        if self.norm == "layer":
             cities = cities + self._attend(self.norms[0](cities), legs)
             return cities + self._transform(self.norms[1](cities))
         cities = self.norms[0](cities + self._attend(cities, legs))

@@ -1,4 +1,4 @@
-"""The pointer network: attend to the cities that are left, then point at one."""
+"""The pointer network: encode the cities once, then point at one after another."""
 
 from typing import Any
 
@@ -14,7 +14,10 @@ from ..catalog import register_policy
 from ..policies import Network, Observation, SequencePolicy
 from ..rollout import Decoding, Played, Trajectory
 from . import encoder, fused
-from .decoder import Tables, point
+from .glimpse import GlimpseDecoder, Tables
+from .tally import Tallies, TallyDecoder
+
+Cache = Tables | Tallies
 
 
 class PointerNetwork(Network):
@@ -31,6 +34,8 @@ class PointerNetwork(Network):
         norm: `"layer"`, `"batch"` (the Attention Model's) or `"instance"` (POMO's).
         distance_bias: Bias attention and logits by distance, and add a logit for each pair of
             cities. Distance matrices need it.
+        decoder: `"glimpse"` is the Attention Model's. `"tally"` learns more from an instance, and
+            under `Reinforce` on a CPU it is several times faster; elsewhere it is slower.
         graph_context: Add the mean of all cities to each query, as the Attention Model does.
         kernels: On the CPU, decode whole tours in one fused kernel wherever the settings allow.
     """
@@ -44,6 +49,7 @@ class PointerNetwork(Network):
         hidden: int | None = None,
         norm: str = "layer",
         distance_bias: bool = True,
+        decoder: str = "glimpse",
         graph_context: bool = False,
         kernels: bool = True,
     ) -> None:
@@ -53,50 +59,57 @@ class PointerNetwork(Network):
             raise InputError(f"heads is {heads}, but must divide width, which is {width}.")
         if self.dim is None and not distance_bias:
             raise InputError("A distance matrix is read through the bias: keep distance_bias on.")
+        is_tally = one_of("decoder", decoder, ("glimpse", "tally")) == "tally"
+        if is_tally and (graph_context or not distance_bias):
+            raise InputError(
+                "The tally decoder needs distance_bias, and has no graph_context. "
+                "Use the glimpse decoder."
+            )
         hidden = 2 * width if hidden is None else whole_number("hidden", hidden, 1)
         legs = distance_bias * (1 if self.dim else encoder.MATRIX_LEG_FEATURES)
-        self.heads, self.distance_bias, self.kernels = heads, distance_bias, kernels
+        self.distance_bias, self.kernels = distance_bias, kernels
         self.embed = nn.Linear(self.dim or encoder.MATRIX_CITY_FEATURES, width)
         self.layers = nn.ModuleList(
             encoder.EncoderLayer(width, heads, hidden, one_of("norm", norm, encoder.NORMS), legs)
             for _ in range(whole_number("layers", layers, 1))
         )
         self.norm = nn.LayerNorm(width) if norm == "layer" else nn.Identity()
-        self.no_city = nn.Parameter(torch.empty(2 * width).uniform_(-1, 1))
-        self.first, self.current, self.key, self.content, self.target, self.out = (
-            nn.Linear(width, width, bias=False) for _ in range(6)
+        self.decoder: Any = (
+            TallyDecoder(width, legs)
+            if is_tally
+            else GlimpseDecoder(width, heads, legs, graph_context)
         )
-        self.context = nn.Linear(width, width, bias=False) if graph_context else None
-        if distance_bias:
-            self.pair = nn.Linear(width, width, bias=False)
-            self.glimpse_bias = encoder.head_bias(legs, heads)
-            self.logit_bias = encoder.LegBias(legs, torch.tensor([2.0]))
         self.critic = nn.Sequential(nn.Linear(3 * width + 1, width), nn.ReLU(), nn.Linear(width, 1))
 
-    def encode(self, observation: Observation) -> Tables:
+    def encode(self, observation: Observation) -> Cache:
         cities, legs = self._read(observation)
         cities = self.embed(cities)
-        for layer in self.layers:
-            cities = layer(cities, legs)
-        return self._tabulate(self.norm(cities), legs)
+        if self.kernels and fused.suits_layer(self.layers[0], cities):
+            cities = fused.encode(self.layers, cities, legs)
+        else:
+            for layer in self.layers:
+                cities = layer(cities, legs)
+        return self.decoder(self.norm(cities), legs)
 
-    def step(self, cache: Tables, memory: Any, observation: Observation) -> tuple[Tensor, None]:
+    def step(self, cache: Cache, memory: Any, observation: Observation) -> tuple[Tensor, None]:
         mask = observation["action_mask"]
-        return point(cache, observation["first"], observation["current"], mask), None
+        return self.decoder.point(cache, observation["first"], observation["current"], mask), None
 
-    def score(self, cache: Tables, trajectory: Trajectory) -> Tensor:
+    def score(self, cache: Cache, trajectory: Trajectory) -> Tensor:
         # There is no memory, so the steps of a rollout are as good as more rollouts.
         keys = ("first", "current", "action_mask")
-        logits = point(cache, *(trajectory.observed(key).flatten(1, 2) for key in keys))
+        logits = self.decoder.point(
+            cache, *(trajectory.observed(key).flatten(1, 2) for key in keys)
+        )
         return logits.unflatten(1, trajectory.actions.shape[1:])
 
     def play(
-        self, cache: Tables, problem: Problem[Any, Any], decoding: Decoding, starts: Tensor | None
+        self, cache: Cache, problem: Problem[Any, Any], decoding: Decoding, starts: Tensor | None
     ) -> Played | None:
         usable = self.kernels and fused.suits(cache, problem, decoding)
         return fused.play(cache, decoding, starts) if usable else None
 
-    def value(self, cache: Tables, memory: Any, observation: Observation) -> Tensor:
+    def value(self, cache: Cache, memory: Any, observation: Observation) -> Tensor:
         left, cities = observation["action_mask"].float(), cache.cities
         count = left.sum(-1, keepdim=True)
         ends = torch.cat([observation["first"], observation["current"]], dim=-1).long()
@@ -117,36 +130,6 @@ class PointerNetwork(Network):
             return observation[key], None
         coords, legs = encoder.coordinate_graph(observation[key])
         return 4 * (coords - 0.5), legs
-
-    def _tabulate(self, cities: Tensor, legs: Tensor | None) -> Tables:
-        batch, count, width = cities.shape
-        no_first, no_current = self.no_city.view(2, 1, 1, width)
-        first, current = (
-            torch.cat([project(nowhere).expand(batch, 1, -1), project(cities)], dim=1)
-            for project, nowhere in ((self.first, no_first), (self.current, no_current))
-        )
-        if self.context is not None:
-            first = first + self.context(cities.mean(1, keepdim=True))
-        key = self._split(self.key(cities)) * (width // self.heads) ** -0.5
-        from_first, from_current = self._split(first) @ key.mT, self._split(current) @ key.mT
-        # Projecting keys, not glimpses, moves the output layer out of the decode loop.
-        folded = self.out.weight.T @ self.target.weight * width**-0.5
-        keys = self._split(nn.functional.linear(cities, folded))
-        pairs = nearness = None
-        if legs is not None:
-            legs = nn.functional.pad(legs, (0, 0, 1, 0))
-            from_current = from_current + self.glimpse_bias(legs)
-            pairs = nn.functional.pad(self.pair(cities) @ cities.mT / width, (0, 0, 1, 0))
-            nearness = self.logit_bias(legs)[:, 0]
-        values = self._split(self.content(cities))
-        votes = values @ keys.mT if self.heads * count <= 4 * width else None
-        from_first, from_current = (
-            table.transpose(1, 2).contiguous() for table in (from_first, from_current)
-        )
-        return Tables(cities, from_first, from_current, values, keys, votes, pairs, nearness)
-
-    def _split(self, cities: Tensor) -> Tensor:
-        return cities.unflatten(-1, (self.heads, -1)).transpose(1, 2).contiguous()
 
 
 @register_policy

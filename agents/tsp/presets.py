@@ -8,8 +8,10 @@ from ..algorithms.settings import BaselineName, OptimizerName, ScheduleName
 from ..runs import Alternatives, Preset, ReinforcePreset
 from .task import TSPTask
 
+DecoderName = Literal["glimpse", "tally"]
+
 # PPO and DQN encode the cities again at every step, so a smaller network gets further.
-_SMALL = {"width": 32, "layers": 1, "heads": 2, "batch_size": 32}
+_SMALL = {"width": 32, "layers": 1, "heads": 2, "decoder": "glimpse", "batch_size": 32}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,8 @@ class TourPreset(Preset):
     """layer normalises before each block; batch and instance after, as the papers do."""
     distance_bias: bool = True
     """Bias attention and logits by distance."""
+    decoder: DecoderName = "glimpse"
+    """glimpse is the Attention Model's. tally is faster under reinforce on a CPU."""
 
     def task(self, folder: Path | None) -> TSPTask:
         return TSPTask(self, folder)
@@ -43,6 +47,7 @@ class TourPreset(Preset):
 class TSPPreset(TourPreset, ReinforcePreset):
     """A pointer network for TSP, with multi-start rollouts, rank advantages and Muon."""
 
+    decoder: DecoderName = "tally"
     batch_size: int = 32
     baseline: BaselineName = "rank"
     multi_start: bool = True
@@ -71,6 +76,7 @@ class TSPPreset(TourPreset, ReinforcePreset):
 class CriticPreset(TSPPreset):
     """Deudon et al.'s training for TSP: one rollout, a learned critic, Adam, exponential decay."""
 
+    decoder: DecoderName = "glimpse"
     batch_size: int = 64
     baseline: BaselineName = "critic"
     rollouts: int | None = 1

@@ -62,7 +62,7 @@ class TSPTask(Task):
         self.reward_unit = float(leg * self.problem.num_cities**0.5) or 1.0
 
     def policy(self) -> tuple[Any, dict[str, Any]]:
-        names = ("width", "layers", "heads", "hidden", "norm", "distance_bias")
+        names = ("width", "layers", "heads", "hidden", "norm", "distance_bias", "decoder")
         return PointerPolicy, {name: getattr(self.preset, name) for name in names}
 
     def store(self, folder: Path) -> None:

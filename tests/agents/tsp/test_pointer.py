@@ -8,19 +8,23 @@ from seqenvs.agents.algorithms.precision import linear_precision
 from seqenvs.agents.batch import Simulator
 from seqenvs.agents.distributions import MaskedCategorical
 from seqenvs.agents.rollout import Decoding, play_at_once, roll_out
-from seqenvs.agents.tsp import decoder
+from seqenvs.agents.tsp import fused, glimpse
 from seqenvs.agents.tsp.pointer import PointerNetwork
 from seqenvs.seeding import instance_range
 from seqenvs.tsp import TSP, MatrixTSP
 from seqenvs.tsp.rules import Places
 
 PAPER = {"distance_bias": False, "graph_context": True, "norm": "instance"}
+TALLY = {"decoder": "tally"}
 CASES = [
     (TSP(7), {}),
     (TSP(2, dim=1), {}),
     (TSP(21, dim=3), {"width": 16, "heads": 8}),
     (TSP(17), PAPER),
     (MatrixTSP(9), {}),
+    (TSP(2, dim=1), TALLY),
+    (TSP(35), TALLY | {"heads": 2, "hidden": 144}),
+    (MatrixTSP(17), TALLY),
 ]
 each_case = pytest.mark.parametrize(("problem", "keywords"), CASES)
 
@@ -47,7 +51,7 @@ def test_score_equals_the_steps(problem, keywords, monkeypatch):
     network, batch, _ = begin(problem, keywords)
     cache = network.encode(batch.constants())
     trajectory = roll_out(network, cache, batch, Decoding(rollouts=4), record=True)
-    monkeypatch.setattr(decoder, "_SCORES_AT_ONCE", 1)
+    monkeypatch.setattr(glimpse, "_SCORES_AT_ONCE", 1)
     whole = MaskedCategorical(network.score(cache, trajectory), trajectory.observed("action_mask"))
     steps = trajectory.stack([step.probs for step in trajectory.distributions])
     torch.testing.assert_close(whole.probs, steps, atol=1e-5, rtol=1e-4)
@@ -55,11 +59,13 @@ def test_score_equals_the_steps(problem, keywords, monkeypatch):
 
 @each_case
 @pytest.mark.parametrize("multi_start", [False, True])
-def test_the_fused_kernel_equals_autograd(problem, keywords, multi_start):
+def test_the_fused_kernel_equals_autograd(problem, keywords, multi_start, monkeypatch):
+    monkeypatch.setattr(fused, "NEGLIGIBLE", 0.0)
     network, batch, _ = begin(problem, keywords)
     cache = network.encode(batch.constants())
     _, played = play_at_once(network, cache, batch, Decoding(5, multi_start=multi_start))
-    plain = stepwise_log_probs(network, cache, batch, played.actions)
+    network.kernels = False
+    plain = stepwise_log_probs(network, network.encode(batch.constants()), batch, played.actions)
     chosen = slice(int(multi_start), None)
     torch.testing.assert_close(played.log_probs[..., chosen], plain[..., chosen], atol=1e-4, rtol=0)
     weights = torch.randn_like(plain)
@@ -75,9 +81,25 @@ def test_the_fused_kernel_equals_autograd(problem, keywords, multi_start):
     torch.testing.assert_close(ours, expected, atol=1e-3, rtol=1e-3)
 
 
-def test_the_fused_kernel_samples_the_policy():
+def test_what_the_tally_gradient_leaves_out_is_negligible(monkeypatch):
+    network, batch, _ = begin(TSP(30), TALLY)
+    _, played = play_at_once(network, network.encode(batch.constants()), batch, Decoding(30))
+    loss = (played.log_probs * torch.randn(3, 30, 1)).sum()
+
+    def gradient():
+        parts = torch.autograd.grad(loss, list(network.decoder.parameters()), retain_graph=True)
+        return torch.cat([part.flatten() for part in parts])
+
+    rough = gradient()
+    monkeypatch.setattr(fused, "NEGLIGIBLE", 0.0)
+    exact = gradient()
+    assert 0 < (rough - exact).norm() / exact.norm() < 0.002
+
+
+@pytest.mark.parametrize("keywords", [{}, TALLY])
+def test_the_fused_kernel_samples_the_policy(keywords):
     problem = TSP(4)
-    network, _, instances = begin(problem, {}, count=1)
+    network, _, instances = begin(problem, keywords, count=1)
     every = search.beam_search(network, problem, instances, 24)
     drawn = search.sample(network, problem, instances, 100_000).actions[0]
     shares = (drawn[:, None] == every.actions[0]).all(-1).mean(0)
@@ -87,29 +109,39 @@ def test_the_fused_kernel_samples_the_policy():
 @each_case
 def test_greedy_tours_are_the_same_without_the_kernel(problem, keywords):
     network, _, instances = begin(problem, keywords)
-    fused = search.multi_start(network, problem, instances)
+    fast = search.multi_start(network, problem, instances)
     network.kernels = False
     plain = search.multi_start(network, problem, instances)
-    assert (fused.actions == plain.actions).all()
-    assert (fused.returns == plain.returns).all()
+    assert (fast.actions == plain.actions).all()
+    assert (fast.returns == plain.returns).all()
 
 
-def test_threads_do_not_change_the_kernels_tours():
-    problem, tours = TSP(20), []
-    network, _, instances = begin(problem, {}, count=40)
+@pytest.mark.parametrize("keywords", [{}, TALLY])
+def test_threads_do_not_change_the_kernels_tours_or_gradient(keywords):
+    tours, gradients = [], []
+    network, batch, _ = begin(TSP(20), keywords, count=40)
     try:
         for threads in (3, 1):
             torch.set_num_threads(threads)
             torch.manual_seed(0)
-            tours.append(search.sample(network, problem, instances, 20).actions)
+            played = play_at_once(network, network.encode(batch.constants()), batch, Decoding(20))[
+                1
+            ]
+            tours.append(played.actions)
+            weights = list(network.layers.parameters())
+            parts = torch.autograd.grad(played.log_probs.mean(), weights)
+            gradients.append(torch.cat([part.flatten() for part in parts]))
     finally:
         torch.set_num_threads(1)
-    assert (tours[0] == tours[1]).all(-1).mean() > 0.99  # torch's own sums may round otherwise.
+    # torch's own sums may round otherwise, and turn a tour.
+    assert (tours[0] == tours[1]).all(-1).float().mean() > 0.99
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.99
 
 
+@pytest.mark.parametrize("keywords", [{}, TALLY])
 @pytest.mark.parametrize("kind", [TSP, MatrixTSP])
-def test_the_order_and_number_of_cities_are_free(kind):
-    network, _, _ = begin(kind(5), {})
+def test_the_order_and_number_of_cities_are_free(kind, keywords):
+    network, _, _ = begin(kind(5), keywords)
     problem = kind(12)
     places, order = instance_range(problem, 0, 0, 2).exact, np.random.default_rng(0).permutation(12)
     moved = np.ascontiguousarray(
@@ -130,7 +162,7 @@ def test_predict_plays_the_searchs_greedy_tour():
 
 
 def test_bfloat16_stays_close_to_float32():
-    network, batch, _ = begin(TSP(20), {}, count=64)
+    network, batch, _ = begin(TSP(20), {"kernels": False}, count=64)
     exact = network.encode(batch.constants()).cities
     with linear_precision("bfloat16", torch.device("cpu")):
         lowered = network.encode(batch.constants()).cities

@@ -1,6 +1,6 @@
-"""numba kernels that sample whole tours from a pointer network's tables, and differentiate them.
+"""numba kernels that sample whole tours from a glimpse decoder's tables, and differentiate them.
 
-They are the twin of `decoder.point` in a decode loop. Attention scores are the sum of two table
+They are the twin of `GlimpseDecoder.point` in a loop. Attention scores are the sum of two table
 rows, and the logits are those weights times `votes`, which holds value . key for each head
 and pair of cities. Visited cities are skipped. The work grows as heads * n^3 a tour.
 
@@ -14,35 +14,14 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from seqenvs.jit import vector_kernel
 
-from ..lanes import LANES, exp, lane_max, lane_sum, load, maximum, splat, store
-from .decoder import LOGIT_LIMIT
-
-_CLOSED = np.float32(-1e30)
-_inline = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
+from ..lanes import CLOSED, LANES, add_to, exp, lane_helper, lane_sum, load, softmax, splat, store
+from .glimpse import LOGIT_LIMIT
 
 
-@_inline
-def _softmax(rows: np.ndarray, row: int) -> Any:
-    """Normalise one row in place; return its largest entry, and that entry's probability."""
-    highest, total = splat(_CLOSED), splat(0)
-    for at in range(0, rows.shape[1], LANES):
-        highest = maximum(highest, load(rows, (row, at)))
-    peak = lane_max(highest)
-    for at in range(0, rows.shape[1], LANES):
-        weight = exp(load(rows, (row, at)) - peak)
-        store(rows, (row, at), weight)
-        total += weight
-    share = np.float32(1) / lane_sum(total)
-    for at in range(0, rows.shape[1], LANES):
-        store(rows, (row, at), load(rows, (row, at)) * share)
-    return peak, share
-
-
-@_inline
+@lane_helper
 def _attend(
     weights: np.ndarray, first: Any, current: Any, closed: Any, rollout: int, start: int, here: int
 ) -> None:
@@ -51,10 +30,10 @@ def _attend(
         for at in range(0, weights.shape[1], LANES):
             score = load(first, (head, start, at)) + load(current, (head, here, at))
             store(weights, (head, at), score + load(closed, (rollout, at)))
-        _softmax(weights, head)
+        softmax(weights, head)
 
 
-@_inline
+@lane_helper
 def _mix(
     shares: Any, row: int, table: Any, head: int, at: int, left: Any, rollout: int, count: int
 ) -> Any:
@@ -66,7 +45,7 @@ def _mix(
     return total
 
 
-@_inline
+@lane_helper
 def _choose(logits: np.ndarray, left: np.ndarray, rollout: int, count: int, uniform: float) -> Any:
     """Invert the CDF of row 0, or if `uniform` is negative take the first largest of row 1."""
     city, below = left[rollout, 0], np.float32(0)
@@ -82,18 +61,18 @@ def _choose(logits: np.ndarray, left: np.ndarray, rollout: int, count: int, unif
     return city
 
 
-@_inline
+@lane_helper
 def _open_all(closed: np.ndarray, left: np.ndarray) -> None:
     for rollout in range(len(left)):
         for city in range(closed.shape[1]):
-            closed[rollout, city] = 0 if city < left.shape[1] else _CLOSED
+            closed[rollout, city] = 0 if city < left.shape[1] else CLOSED
         for city in range(left.shape[1]):
             left[rollout, city] = city
 
 
-@_inline
+@lane_helper
 def _visit(closed: np.ndarray, left: np.ndarray, rollout: int, city: int, count: int) -> None:
-    closed[rollout, city] = _CLOSED
+    closed[rollout, city] = CLOSED
     last = left[rollout, count - 1]
     for slot in range(count):
         left[rollout, slot] = last if left[rollout, slot] == city else left[rollout, slot]
@@ -148,7 +127,7 @@ def sample_tours(
                     logit = LOGIT_LIMIT * squashed + load(nearness, (index, here, at))
                     store(logits, (0, at), logit + load(closed, (rollout, at)))
                     store(logits, (1, at), logit)
-                peak, share = _softmax(logits, 0)
+                peak, share = softmax(logits, 0)
                 log_total, mean_logit = peak - math.log(share), splat(0)
                 for at in range(0, padded, LANES):
                     if tape.size:
@@ -200,13 +179,13 @@ def pull_back(
                         squashed = load(tape, (index, step, rollout, 1, at))
                         d_logit = credit * (load(is_city, (city, at)) - chances)
                         d_inside = d_logit * LOGIT_LIMIT * (1 - squashed * squashed)
-                        _add(d_nearness, (index, here, at), d_logit)
-                        _add(d_pairs, (index, here, at), d_inside)
+                        add_to(d_nearness, (index, here, at), d_logit)
+                        add_to(d_pairs, (index, here, at), d_inside)
                         store(d_vote, (0, at), d_inside)
                         for head in range(heads):
                             for slot in range(count):
                                 voter = left[rollout, slot]
-                                _add(
+                                add_to(
                                     d_votes,
                                     (index, head, voter, at),
                                     d_inside * weights[head, voter],
@@ -220,11 +199,6 @@ def pull_back(
                         mean = lane_sum(weighted)
                         for at in range(0, padded, LANES):
                             d_score = load(weights, (head, at)) * (load(d_weights, (at,)) - mean)
-                            _add(d_first, (index, head, start, at), d_score)
-                            _add(d_current, (index, head, here, at), d_score)
+                            add_to(d_first, (index, head, start, at), d_score)
+                            add_to(d_current, (index, head, here, at), d_score)
                 _visit(closed, left, rollout, city, count)
-
-
-@_inline
-def _add(table: np.ndarray, index: Any, value: Any) -> None:
-    store(table, index, load(table, index) + value)
