@@ -18,8 +18,8 @@ from . import glimpse_kernels, layer_kernels, tally_kernels
 from .glimpse import Tables
 from .tally import Tallies
 
-NEGLIGIBLE = 2e-4
-"""The tally kernel's gradient leaves out a city whose probability is this near to 0 or 1."""
+GRAIN = 0.02
+"""See `tally_kernels.pull_back`. It adds about this share to the variance of a policy gradient."""
 
 _MOST_GLIMPSED = 256  # That kernel's work grows faster with n than that of `GlimpseDecoder.point`.
 _SMALLEST_SHARED_JOB = 50_000  # In cities scored; below it, another thread costs more.
@@ -123,6 +123,7 @@ class _TallyTours(torch.autograd.Function):
         arguments = (*parts, uniforms, tours, log_probs, entropies)
         in_parallel(tally_kernels.walk, arguments, (), _threads_for(tours))
         ctx.save_for_backward(*parts, tours, log_probs)
+        ctx.offsets = uniforms[..., 0].contiguous()  # The first step uses none.
         ctx.mark_non_differentiable(tours, entropies)
         return tours, log_probs, entropies
 
@@ -131,8 +132,8 @@ class _TallyTours(torch.autograd.Function):
     def backward(ctx: Any, _tours: Any, upstream: Tensor, _entropies: Any) -> Any:
         vectors, slopes, _, pairs, nearness, tours, _ = saved = ctx.saved_tensors
         gradients = [torch.zeros_like(part) for part in (vectors, slopes, pairs, nearness)]
-        arguments = (*saved, upstream.contiguous(), *gradients)
-        in_parallel(tally_kernels.pull_back, arguments, [NEGLIGIBLE], _threads_for(tours))
+        arguments = (*saved, upstream.contiguous(), ctx.offsets, *gradients)
+        in_parallel(tally_kernels.pull_back, arguments, [GRAIN], _threads_for(tours))
         return None, None, *gradients[:2], None, *gradients[2:]
 
 

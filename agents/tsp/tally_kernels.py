@@ -34,6 +34,7 @@ from .tally import AHEAD, AROUND, BASE, GIFT, HOME, LOGIT_LIMIT, RANK, READOUT
 _SQUASHED, _LOGIT, _WEIGHT = range(
     3
 )  # The rows of `scores`, which has a column for each city left.
+_GOLDEN = np.float32((5**0.5 - 1) / 2)
 
 
 @vector_kernel
@@ -84,16 +85,18 @@ def pull_back(
     tours: np.ndarray,
     log_probs: np.ndarray,
     upstream: np.ndarray,
+    offsets: np.ndarray,
     d_vectors: np.ndarray,
     d_slopes: np.ndarray,
     d_pairs: np.ndarray,
     d_nearness: np.ndarray,
-    negligible: float,
+    grain: float,
 ) -> None:
     """Add the gradient of `sum(upstream * log_probs)` to the `d_` arrays, by walking again.
 
-    A trained policy hesitates between few cities. The others, whose probability is within
-    `negligible` of 0 or 1, are passed over.
+    A logit's gradient is the distance of its probability from 0, or from 1 if it was chosen. Most
+    are tiny. Those below `grain` are rounded to it or to 0 at random, which keeps their mean and
+    spares most of the work. `offsets` holds a uniform number for each rollout.
     """
     instances, rollouts, size = tours.shape
     tables, totals = np.empty((size, size, 2, LANES), np.float32), _by_city(size)
@@ -110,10 +113,13 @@ def pull_back(
         for rollout in range(rollouts):
             here = start = np.uint32(tours[index, rollout, 0])
             _begin(own, totals, start, tallies, left)
+            offset = np.float32(offsets[index, rollout])
             for step in range(1, size - 1):  # The last city is no choice.
+                offset += _GOLDEN - np.floor(offset + _GOLDEN)
+                least = np.float32(grain) * offset
                 count, chosen = size - step, np.uint32(tours[index, rollout, step])
                 credit = upstream[index, rollout, step]
-                if credit == 0 or log_probs[index, rollout, step] > -negligible:
+                if credit == 0 or log_probs[index, rollout, step] > -least:
                     for slot in range(count):
                         _leave(tables, here, left[slot], tallies)
                 else:
@@ -121,7 +127,8 @@ def pull_back(
                     for slot in range(count):
                         city = left[slot]
                         miss = np.float32(city == chosen) - scores[_WEIGHT, slot] / total
-                        if abs(miss) > negligible:
+                        if abs(miss) > least:
+                            miss = np.float32(math.copysign(max(abs(miss), grain), miss))
                             d_inside = (
                                 credit * miss * LOGIT_LIMIT * (1 - scores[_SQUASHED, slot] ** 2)
                             )
@@ -278,8 +285,10 @@ def _choose(scores: Any, left: Any, count: int, peak: float, drawn: float) -> in
                 choice = slot if is_better else choice
         return choice
     for slot in range(count):
-        choice = slot if (below <= drawn) & (scores[_WEIGHT, slot] > 0) else choice
+        choice = slot if scores[_WEIGHT, slot] > 0 else choice
         below += scores[_WEIGHT, slot]
+        if below > drawn:
+            break
     return choice
 
 

@@ -8,7 +8,7 @@ from seqenvs.agents.algorithms.precision import linear_precision
 from seqenvs.agents.batch import Simulator
 from seqenvs.agents.distributions import MaskedCategorical
 from seqenvs.agents.rollout import Decoding, play_at_once, roll_out
-from seqenvs.agents.tsp import fused, glimpse
+from seqenvs.agents.tsp import fused, glimpse, tally_kernels
 from seqenvs.agents.tsp.pointer import PointerNetwork
 from seqenvs.seeding import instance_range
 from seqenvs.tsp import TSP, MatrixTSP
@@ -60,7 +60,7 @@ def test_score_equals_the_steps(problem, keywords, monkeypatch):
 @each_case
 @pytest.mark.parametrize("multi_start", [False, True])
 def test_the_fused_kernel_equals_autograd(problem, keywords, multi_start, monkeypatch):
-    monkeypatch.setattr(fused, "NEGLIGIBLE", 0.0)
+    monkeypatch.setattr(fused, "GRAIN", 0.0)
     network, batch, _ = begin(problem, keywords)
     cache = network.encode(batch.constants())
     _, played = play_at_once(network, cache, batch, Decoding(5, multi_start=multi_start))
@@ -81,19 +81,22 @@ def test_the_fused_kernel_equals_autograd(problem, keywords, multi_start, monkey
     torch.testing.assert_close(ours, expected, atol=1e-3, rtol=1e-3)
 
 
-def test_what_the_tally_gradient_leaves_out_is_negligible(monkeypatch):
-    network, batch, _ = begin(TSP(30), TALLY)
-    _, played = play_at_once(network, network.encode(batch.constants()), batch, Decoding(30))
-    loss = (played.log_probs * torch.randn(3, 30, 1)).sum()
+def test_the_tally_kernels_rounded_gradient_has_the_exact_mean():
+    network, batch, _ = begin(TSP(30), TALLY, count=1)
+    cache = network.encode(batch.constants())
+    tours, log_probs, _ = play_at_once(network, cache, batch, Decoding(4))[1]
+    parts = cache.vectors, cache.slopes, cache.legs, cache.pairs, cache.nearness
+    given = [part.detach().numpy() for part in (*parts, tours, log_probs, torch.randn(1, 4, 30))]
 
-    def gradient():
-        parts = torch.autograd.grad(loss, list(network.decoder.parameters()), retain_graph=True)
-        return torch.cat([part.flatten() for part in parts])
+    def gradient(offset, grain):
+        found = [np.zeros_like(given[index]) for index in (0, 1, 3, 4)]
+        tally_kernels.pull_back(*given, np.full((1, 4), offset, np.float32), *found, grain)
+        return np.concatenate([part.ravel() for part in found])
 
-    rough = gradient()
-    monkeypatch.setattr(fused, "NEGLIGIBLE", 0.0)
-    exact = gradient()
-    assert 0 < (rough - exact).norm() / exact.norm() < 0.002
+    exact = gradient(0, 0.0)
+    errors = np.stack([gradient(offset, fused.GRAIN) for offset in np.arange(500) / 500]) - exact
+    assert 0.01 < np.linalg.norm(errors, axis=1).mean() / np.linalg.norm(exact) < 0.2
+    assert np.linalg.norm(errors.mean(0)) / np.linalg.norm(exact) < 0.001
 
 
 @pytest.mark.parametrize("keywords", [{}, TALLY])
