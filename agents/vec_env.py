@@ -17,6 +17,9 @@ from seqenvs.vector import ProblemVectorEnv
 from .vec_adapter import GymnasiumVecEnv
 
 _SAME_STEP = AutoresetMode.SAME_STEP
+_INFOS: list[dict[str, Any]] = [
+    {"invalid_action": np.int8(flag), "TimeLimit.truncated": False} for flag in (0, 1)
+]
 
 
 def make_vec_env(
@@ -120,7 +123,7 @@ class ProblemVecEnv(GymnasiumVecEnv):
         self._returns += rewards
         self._lengths += 1
         flags = info.get("final_info", info)["invalid_action"]
-        infos = [{"invalid_action": flag, "TimeLimit.truncated": False} for flag in flags]
+        infos = [_INFOS[flag].copy() for flag in flags.tolist()]
         if "final_obs" in info:
             ended = np.flatnonzero(dones).tolist()
             for row in ended:

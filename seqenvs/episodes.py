@@ -25,6 +25,7 @@ class Episodes(ABC):
         constants: The observation keys that stay constant, one row an instance.
         state: The problem's state, one row an episode.
         done: bool `[rows]`.
+        idle_rows: The numbers of the rows that the latest `step` found finished, or None.
         appraising: Whether a step includes the problem's `appraise` of the rows that it finishes.
     """
 
@@ -37,11 +38,12 @@ class Episodes(ABC):
         if instance is None:
             instance = np.arange(len(instances[0]))
         self.problem, self.appraising = problem, problem.offers("appraise")
+        self.idle_rows: np.ndarray | None = None
         self.instances = self._place(instances)
         self.constants = problem.observe_instances(self.instances)
         state = problem.start(self.instances, to_device(instance, self.device))
         # Fields are written in place, so no two may share memory.
-        self.state: Any = rebuild(state, map(self.copy, state))
+        self.state: Any = rebuild(state, map(self._own, state))
         self.done: Array = to_device(np.zeros(len(instance), bool), self.device)
 
     @staticmethod
@@ -67,10 +69,13 @@ class Episodes(ABC):
     @abstractmethod
     def _start(self, rows: Array) -> None: ...
 
+    def observes_in_place(self) -> bool:
+        """Tell whether the arrays of `observe(fresh=False)` stay up to date by themselves."""
+        return False
+
     def finished_rows(self) -> np.ndarray | None:
         """Return the numbers of the finished rows, or None if there are none."""
-        done = self.done if self.device is None else to_numpy(self.done)
-        return done.nonzero()[0] if b"\1" in done.tobytes() else None
+        return _rows_of(to_numpy(self.done))
 
     def restart(self, rows: np.ndarray, instances: Any) -> None:
         """Start these sorted rows on new NumPy instances. Each row must own its instance."""
@@ -96,6 +101,9 @@ class Episodes(ABC):
         if finished.any():
             reward[finished] += self.problem.appraise(self.instances, take(self.state, finished))
 
+    def _own(self, field: Array) -> Array:
+        return self.copy(field)
+
     def _place(self, instances: Any) -> Any:
         if self.device is None:
             return instances
@@ -117,6 +125,10 @@ class Episodes(ABC):
             f"Action {chosen}{place} is masked. Choose one where observation['action_mask'] is "
             "true, or pass invalid_action='terminate' to end the episode instead."
         )
+
+
+def _rows_of(flags: np.ndarray) -> np.ndarray | None:
+    return flags.nonzero()[0] if 1 in flags.tobytes() else None
 
 
 @lean_kernel
@@ -156,9 +168,13 @@ class NumpyEpisodes(Episodes):
         return self._move(action, ~self.done)
 
     def step(self, action: np.ndarray, strict: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        live, invalid = self.done.copy(), np.zeros(len(action), _FLAG)
-        outcome = _screen(action, self.state.action_mask, self.done, live, invalid)
+        done = self.done
+        live, invalid = done.copy(), np.zeros(len(done), _FLAG)
+        outcome = _screen(action, self.state.action_mask, done, live, invalid)
+        self.idle_rows = idle = _rows_of(done)
         if outcome == 0:
+            if idle is not None and len(idle) == len(done):
+                return np.zeros(len(done)), invalid
             return self._move(action, live), invalid
         if outcome < 0 or strict:
             self._refuse(action, ~outcome if outcome < 0 else int(invalid.argmax()))
@@ -179,14 +195,21 @@ class NumpyEpisodes(Episodes):
                 observation[key] = observation[key].copy()
         return observation
 
+    def observes_in_place(self) -> bool:
+        fields = set(map(id, self.state))
+        return all(id(value) in fields for value in self._changing().values())
+
     def _move(self, action: np.ndarray, live: np.ndarray) -> np.ndarray:
         reward = np.zeros(len(action))
         self.problem.step_in_place(self.instances, self.state, action, live, reward, self.done)
-        if b"\1" in self.done.tobytes():  # Several times quicker than NumPy's any().
+        if 1 in self.done.tobytes():  # Several times quicker than NumPy's any().
             _keep_one_action(self.state.action_mask, self.done)
             if self.appraising:
                 self._appraise(reward, live & self.done)
         return reward
+
+    def _own(self, field: np.ndarray) -> np.ndarray:
+        return field.copy("A")  # A problem may lay a field out by columns for its kernels.
 
     def _start(self, rows: np.ndarray) -> None:
         self.problem.start_in_place(self.instances, self.state, rows)
@@ -195,7 +218,8 @@ class NumpyEpisodes(Episodes):
 class TorchEpisodes(Episodes):
     """Episodes on a torch device, stepped by the array rules.
 
-    `advance` never waits for the device, unless it is `appraising`.
+    Unless they are `appraising`, `advance` never waits for the device, and a `step` of allowed
+    actions waits once.
     """
 
     def __init__(
@@ -225,24 +249,26 @@ class TorchEpisodes(Episodes):
             self._choose(idle, self._opening, self.state),
             xp.where(idle, opening_move, action),
         )
-        self.state, self.done = self._choose(idle, self.state, stepped), idle | done
-        mask = self.state.action_mask
-        mask[:, 0] |= self.done & ~mask.any(1)
-        reward = xp.where(idle, 0.0, reward)
-        if self.appraising:
-            self._appraise(reward, self.done & ~idle)
-        return reward
+        state = self._choose(idle, self.state, stepped)
+        return self._settle(state, xp.where(idle, 0.0, reward), done & ~idle)
 
     def step(self, action: Array, strict: bool = False) -> tuple[Array, np.ndarray]:
-        outside = to_numpy((action < 0) | (action >= self.problem.num_actions))
+        inside = action.clamp(0, self.problem.num_actions - 1)
+        allowed = self.state.action_mask.gather(1, inside[:, None])[:, 0]
+        flags = namespace(action).stack([inside != action, allowed, self.done])
+        outside, is_allowed, idle = to_numpy(flags)
         if outside.any():
             self._refuse(action, int(outside.argmax()))
-        masked = ~self.state.action_mask.gather(1, action[:, None])[:, 0] & ~self.done
-        invalid = to_numpy(masked).astype(np.int8)
+        invalid, self.idle_rows = (~(is_allowed | idle)).astype(_FLAG), _rows_of(idle)
         if not invalid.any():
+            if self.idle_rows is None:
+                return self._advance_all(action), invalid
+            if len(self.idle_rows) == len(idle):
+                return to_device(np.zeros(len(idle)), self.device), invalid
             return self.advance(action), invalid
         if strict:
             self._refuse(action, int(invalid.argmax()))
+        masked = ~(allowed | self.done)
         self.done = self.done | masked
         reward = self.advance(action)
         reward[masked] = self.problem.forfeit(self.instances, take(self.state, masked))
@@ -258,6 +284,18 @@ class TorchEpisodes(Episodes):
         taken = super().take(rows)
         taken._opening = take(self._opening, rows)
         return taken
+
+    def _advance_all(self, action: Array) -> Array:
+        """Do `advance` where no row is finished, which spares it the choice of rows."""
+        stepped, reward, done = self.problem.step(self.instances, self.state, action)
+        return self._settle(rebuild(stepped, map(self.copy, stepped)), self.copy(reward), done)
+
+    def _settle(self, state: Any, reward: Array, finished: Array) -> Array:
+        self.state, self.done = state, self.done | finished
+        state.action_mask[:, 0].logical_or_(self.done & ~state.action_mask.any(1))
+        if self.appraising:
+            self._appraise(reward, finished)
+        return reward
 
     def _start(self, rows: Array) -> None:
         started = self.problem.start(self.instances, rows)

@@ -143,7 +143,7 @@ class Problem(ABC, Generic[Instances, State]):
             field[rows] = new
 
     def start_in_place(self, instances: Instances, state: State, rows: np.ndarray) -> None:
-        """Do `start` on NumPy for these int64 rows of `state`, which keep their `instance`.
+        """Do `start` on NumPy for these distinct int64 rows of `state`, which keep `instance`.
 
         Override this with a kernel for speed; `check_problem` holds it equal to `start`.
         """

@@ -1,5 +1,6 @@
 """What the single env and the vector env share: seeded rows that play episode after episode."""
 
+import math
 import secrets
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +8,24 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from seqenvs.arrays import Array, resolve_device, to_numpy
+from seqenvs.arrays import Array, resolve_device, to_device, to_numpy
 from seqenvs.checks import one_of, whole_number
 from seqenvs.episodes import Episodes, NumpyEpisodes, TorchEpisodes
 from seqenvs.errors import InputError
 from seqenvs.problem import Problem
 from seqenvs.seeding import draw_instances
+
+_LARGEST_HEAP_BLOCK = 31 << 20  # glibc adapts to blocks of up to 32 MiB.
+
+
+def _keep_heap(size: int) -> None:
+    """Free one untouched block of this many bytes.
+
+    glibc hands freed memory back to the system once there is twice as much as the largest block
+    that it has seen freed. A few observations reach that, and then each new one costs a page fault
+    for every 4 KiB, which is several times the cost of filling it.
+    """
+    np.empty(min(size, _LARGEST_HEAP_BLOCK), np.uint8)
 
 
 class Stepper:
@@ -30,7 +43,13 @@ class Stepper:
         self.seeds = np.uint64(secrets.randbits(63)) + self.all_rows.astype(np.uint64)
         self.counters = np.zeros(rows, np.uint64)
         self.started = False
-        self._in_order: dict[str, Array] = dict.fromkeys(problem.observation_space().spaces)
+        boxes: dict[str, Any] = problem.observation_space().spaces
+        self._in_order: dict[str, Array] = dict.fromkeys(boxes)
+        row_bytes = sum(math.prod(box.shape) * box.dtype.itemsize for box in boxes.values())
+        _keep_heap(4 * rows * row_bytes)
+        # The whole observation, where it is just arrays that the episodes keep up to date.
+        self._standing: dict[str, np.ndarray] | None = None
+        self._copied: list[str] = []
 
     def seed(self, rows: np.ndarray, seeds: Sequence[int | None]) -> None:
         """Rewind these rows to episode 0 of a seed each. None leaves a row's stream as it is."""
@@ -75,12 +94,10 @@ class Stepper:
         self.counters[rows] = counters + 1
         if self.started:
             self.episodes.restart(rows, instances)
-        elif self.device is None:
-            self.episodes = NumpyEpisodes(self.problem, instances)
         else:
-            rules = self.problem.to(self.device)
-            self.episodes = TorchEpisodes(rules, instances, device=self.device)
-        self.started = True
+            self._begin(instances)
+        if self._standing is not None:
+            self._standing.update(self.episodes.constants)
 
     def running(self) -> Episodes:
         """Return the episodes, which exist from the first reset on."""
@@ -90,9 +107,33 @@ class Stepper:
 
     def observe(self, fresh: bool = True) -> dict[str, Array]:
         """Return the whole observation of every row, with its keys sorted."""
-        episodes, observation = self.episodes, self._in_order.copy()
         # The large constants go first, so that the state is still in cache at the next step.
+        standing = self._standing
+        if standing is not None:
+            observation = standing.copy()
+            if fresh:
+                for key in self._copied:
+                    observation[key] = standing[key].copy()
+            return observation
+        episodes, observation = self.episodes, self._in_order.copy()
         for key, value in episodes.constants.items():
             observation[key] = episodes.copy(value) if fresh else value
         observation.update(episodes.observe(fresh))
         return observation
+
+    def observe_rows(self, rows: np.ndarray) -> dict[str, Array]:
+        """Return the whole observation of these rows alone, in new arrays."""
+        index = to_device(rows, self.device)
+        constants = {key: value[index] for key, value in self.episodes.constants.items()}
+        return self._in_order | constants | self.episodes.take(index).observe(fresh=False)
+
+    def _begin(self, instances: Any) -> None:
+        if self.device is None:
+            self.episodes = NumpyEpisodes(self.problem, instances)
+        else:
+            rules = self.problem.to(self.device)
+            self.episodes = TorchEpisodes(rules, instances, device=self.device)
+        self.started = True
+        if self.episodes.observes_in_place():
+            self._standing = self.observe(fresh=False)
+            self._copied = [*self.episodes.constants, *self.episodes.observe(fresh=False)]

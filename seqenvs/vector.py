@@ -17,7 +17,7 @@ from seqenvs.stepper import Stepper
 
 Observation = dict[str, Array]
 _INT64 = np.dtype(np.int64)
-_NEXT_STEP = AutoresetMode.NEXT_STEP
+_NEXT_STEP, _SAME_STEP = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP
 
 
 class ProblemVectorEnv(VectorEnv):
@@ -74,7 +74,6 @@ class ProblemVectorEnv(VectorEnv):
         self.device = self._stepper.device
         self._everywhere = np.ones(self.num_envs, bool)
         self._nowhere = to_device(np.zeros(self.num_envs, bool), self.device)
-        self._waiting: np.ndarray | None = None  # The rows that the next step will reset.
 
     def reset(
         self,
@@ -96,8 +95,6 @@ class ProblemVectorEnv(VectorEnv):
             super().reset(seed=None if seeds[0] is None else int(seeds[0]))
         if len(rows):
             stepper.restart(rows, None if picks is None else picks[rows])
-        if self._waiting is not None:
-            self._waiting = stepper.episodes.finished_rows()
         info = {"invalid_action": np.zeros(self.num_envs, np.int8), "_invalid_action": chosen}
         return stepper.observe(self.copy), info
 
@@ -106,12 +103,10 @@ class ProblemVectorEnv(VectorEnv):
         episodes = stepper.running()
         reward, invalid = episodes.step(self._as_actions(actions), stepper.strict)
         info = {"invalid_action": invalid, "_invalid_action": self._everywhere.copy()}
-        if self._waiting is not None:
-            stepper.restart(self._waiting)
+        if episodes.idle_rows is not None and self.autoreset_mode is _NEXT_STEP:
+            stepper.restart(episodes.idle_rows)
         terminated = episodes.copy(episodes.done)
-        if self.autoreset_mode is _NEXT_STEP:
-            self._waiting = episodes.finished_rows()
-        elif self.autoreset_mode is AutoresetMode.SAME_STEP:
+        if self.autoreset_mode is _SAME_STEP:
             self._reset_at_once(info)
         truncated = episodes.copy(self._nowhere)
         return stepper.observe(self.copy), reward, terminated, truncated, info
@@ -137,8 +132,7 @@ class ProblemVectorEnv(VectorEnv):
         rows = self._stepper.episodes.finished_rows()
         if rows is None:
             return
-        index = to_device(rows, self.device)
-        final = {key: value[index] for key, value in self._stepper.observe(fresh=False).items()}
+        final = self._stepper.observe_rows(rows)
         finished = np.zeros(self.num_envs, bool)
         finished[rows] = True
         info["final_obs"] = np.full(self.num_envs, None, object)

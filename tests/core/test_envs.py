@@ -8,8 +8,9 @@ import torch
 from gymnasium.envs.registration import EnvSpec
 
 import seqenvs
-from seqenvs import InputError, InvalidActionError
+from seqenvs import InputError, InvalidActionError, episodes
 from seqenvs.seeding import instance_range
+from seqenvs.vector import ProblemVectorEnv
 from seqenvs.wrappers import TianshouMask
 from tests.tasks import IDS
 from tests.toys import Pick
@@ -123,6 +124,42 @@ def test_a_bad_keyword_is_named(keywords, message):
 def test_a_bad_reset_is_named(keywords, message):
     with pytest.raises(InputError, match=message):
         gymnasium.make_vec(TSP, 2).reset(**keywords)
+
+
+@pytest.mark.parametrize("mode", ["next-step", "same-step"])
+@pytest.mark.parametrize("id", IDS)
+def test_writing_into_a_result_changes_nothing_that_follows(id, mode):
+    spoiled, clean = (gymnasium.make_vec(id, 3, autoreset_mode=mode) for _ in range(2))
+    got, expected = spoiled.reset(seed=0), clean.reset(seed=0)
+    for _ in range(clean.problem.horizon + 3):
+        np.testing.assert_equal(got[:-1], expected[:-1])
+        finals = [final for final in got[-1].get("final_obs", ()) if final]
+        for observation in (got[0], *finals):
+            for array in (*observation.values(), *got[1:-1]):
+                array[...] = 1
+        actions = expected[0]["action_mask"].argmax(axis=1)
+        got, expected = spoiled.step(actions), clean.step(actions)
+
+
+def test_a_step_on_a_device_waits_for_it_once(monkeypatch):
+    envs, waits, fetch = (
+        gymnasium.make_vec(TSP, 2, num_cities=3, device="cpu"),
+        [],
+        episodes.to_numpy,
+    )
+    envs.reset(seed=0)
+    monkeypatch.setattr(episodes, "to_numpy", lambda array: waits.append(1) or fetch(array))
+    ends = [envs.step(torch.full((2,), city))[2].all().item() for city in (0, 1, 2, 0, 0)]
+    assert ends == [False, False, True, False, False]
+    assert len(waits) == 5
+
+
+def test_an_env_on_a_device_keeps_no_hold_on_the_callers_actions():
+    table = np.arange(12, dtype=np.float32).reshape(3, 4) / 16
+    envs, actions = ProblemVectorEnv(Pick(table), device="cpu"), torch.tensor([2])
+    envs.reset(seed=0)
+    envs.step(actions)
+    assert envs.step(actions.fill_(1))[1].item() == table[1, 1] * (1 + 2)
 
 
 def test_stepping_needs_a_reset():

@@ -1,13 +1,15 @@
 import csv
 import itertools
+import tracemalloc
 
 import gymnasium
 import numpy as np
 import pytest
 
 from seqenvs import InputError
+from seqenvs.seeding import uniform
 from seqenvs.testing import check_problem
-from seqenvs.tsp import Cities, read_cities, read_tour
+from seqenvs.tsp import Cities, MatrixTSP, read_cities, read_tour
 from seqenvs.tsp.metrics import METRICS
 from tests.oracles import tsp as oracle
 
@@ -81,6 +83,32 @@ def test_random_matrices_are_asymmetric_and_closed_under_shortest_paths():
     assert not d.diagonal().any()
     assert (d <= (d[:, :, None] + d[None]).min(axis=1) + 1e-7).all()
     assert sum(play(env, range(8), seed=0)) == pytest.approx(-oracle.matrix_length(d, range(8)))
+
+
+@pytest.mark.parametrize("size", [2, 9, 70])
+def test_random_matrices_equal_plain_floyd_warshall_to_the_last_bit(size):
+    keys = np.arange(3, dtype=np.uint64)
+    expected = uniform(keys, (size, size)) * ~np.eye(size, dtype=bool)
+    for via in range(size):
+        expected = np.minimum(expected, expected[:, :, via, None] + expected[:, None, via])
+    np.testing.assert_array_equal(MatrixTSP(size).generate(keys).exact, expected, strict=True)
+
+
+def test_ten_thousand_cities_need_no_square_array():
+    size = 10_000
+    play(gymnasium.make(TSP, num_cities=3), [0, 1, 1])  # Loading kernels takes memory too.
+    tracemalloc.start()
+    try:
+        env = gymnasium.make(TSP, num_cities=size)
+        points = env.reset(seed=0)[0]["coords"].astype(float)
+        total = sum(env.step(city)[1] for city in range(size))
+        forfeited = play(env, [0, 0])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < size * size / 20
+    assert total == pytest.approx(-np.linalg.norm(points - np.roll(points, 1, 0), axis=1).sum())
+    assert forfeited[-1] < -size
 
 
 def test_the_observation_is_scaled_without_changing_the_shape():
