@@ -10,10 +10,11 @@ from gymnasium.spaces import Box
 
 from seqenvs.arrays import Array, namespace
 from seqenvs.checks import one_of, whole_number
-from seqenvs.csg import executor
+from seqenvs.csg import executor, postfix_kernels
 from seqenvs.csg.chamfer import BLANK, chamfers
 from seqenvs.csg.generator import random_code
 from seqenvs.csg.language import MAX_PRIMITIVES, Draft, unpack
+from seqenvs.csg.postfix import Postfix
 from seqenvs.csg.reading import read_shapes
 from seqenvs.errors import InputError
 from seqenvs.problem import Problem
@@ -145,6 +146,29 @@ class CSG(Problem[Targets, Draft]):
             draft.paid - state.paid,
             done,
         )
+
+    def step_in_place(
+        self,
+        instances: Targets,
+        state: Draft,
+        action: np.ndarray,
+        live: np.ndarray,
+        reward: np.ndarray,
+        done: np.ndarray,
+    ) -> None:
+        language = self.language
+        if not isinstance(language, Postfix):
+            return super().step_in_place(instances, state, action, live, reward, done)
+        text = state.action_mask, state.tokens, state.length
+        stack = state.code, state.depth, state.budget
+        postfix_kernels.read(
+            language.instructions, language.masks, *text, *stack, action, live, done
+        )
+        due = (live if self.dense else live & done).nonzero()[0]
+        if len(due):
+            paid = self.score(instances, state.instance[due], state.code[due])
+            reward[due], state.paid[due] = paid - state.paid[due], paid
+        return None
 
     def score(self, targets: Targets, instance: Array, code: Array) -> Array:
         """Return the float64 worth of each row's top grid, from 0 to 1; 0 for no code."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,14 @@ import safetensors.numpy
 from seqenvs.arrays import Array, namespace, to_device
 from seqenvs.errors import FileFormatError, InputError
 from seqenvs.files.writing import write_atomically
+from seqenvs.text.filters import tabulated_peaks
 from seqenvs.text.vocabulary import Vocabulary
 
 FILE = "discriminator.safetensors"
 FORMAT = 1
 
 _ROWS = 512
+_MOST_ENTRIES = 1 << 22
 
 
 def framed(tokens: Array, lengths: Array, end: int | None, pad: int, width: int) -> Any:
@@ -98,22 +101,39 @@ class FrozenDiscriminator:
         groups = [weights[f"filters.{group}"] for group in range(self.groups)]
         widest = max(map(len, groups))
         tokens, lengths = framed(tokens, lengths, self.vocabulary.end, len(self.vocabulary), widest)
-        peaks = []
-        for filters in groups:
-            width, size, count = filters.shape
-            starts = xp.arange(tokens.shape[1] - width + 1, device=tokens.device)
-            # A window that runs past the end repeats the last one that does not.
-            starts = xp.minimum(starts, xp.clip(lengths - width, min=0)[:, None])
-            places = starts[..., None] + xp.arange(width, device=tokens.device)
-            rows = xp.arange(len(tokens), device=tokens.device)[:, None, None]
-            windows = xp.reshape(weights["embedding"][tokens[rows, places]], (-1, width * size))
-            responses = windows @ xp.reshape(filters, (-1, count))
-            peaks.append(xp.max(xp.reshape(responses, (len(tokens), -1, count)), axis=1))
+        if isinstance(tokens, np.ndarray) and self._tables and self._is_safe(tokens, lengths):
+            peaks = [tabulated_peaks(table, tokens, lengths) for table in self._tables]
+        else:
+            peaks = [self._peaks(filters, tokens, lengths) for filters in groups]
         features = xp.clip(xp.concat(peaks, axis=1) + weights["filter_bias"], min=0.0)
         both = features @ weights["highway.weight"].T + weights["highway.bias"]
         changed, gate = both[:, : features.shape[1]], _sigmoid(both[:, features.shape[1] :])
         features = features + gate * (xp.clip(changed, min=0.0) - features)
         return _sigmoid(features @ weights["output.weight"][0] + weights["output.bias"])
+
+    def _peaks(self, filters: Array, tokens: Array, lengths: Array) -> Array:
+        xp, (width, size, count) = namespace(tokens), filters.shape
+        starts = xp.arange(tokens.shape[1] - width + 1, device=tokens.device)
+        # A window that runs past the end repeats the last one that does not.
+        starts = xp.minimum(starts, xp.clip(lengths - width, min=0)[:, None])
+        places = starts[..., None] + xp.arange(width, device=tokens.device)
+        rows = xp.arange(len(tokens), device=tokens.device)[:, None, None]
+        windows = xp.reshape(self.weights["embedding"][tokens[rows, places]], (-1, width * size))
+        responses = windows @ xp.reshape(filters, (-1, count))
+        return xp.max(xp.reshape(responses, (len(tokens), -1, count)), axis=1)
+
+    def _is_safe(self, tokens: np.ndarray, lengths: np.ndarray) -> bool:
+        """Tell whether the kernel, which checks no index, would stay within its arrays."""
+        are_known = tokens.min() >= 0 and tokens.max() < len(self.weights["embedding"])
+        return bool(are_known and lengths.max() <= tokens.shape[1])
+
+    @cached_property
+    def _tables(self) -> list[np.ndarray] | None:
+        """What each token adds to each filter at each place, unless that takes too much memory."""
+        embedding = self.weights["embedding"]
+        groups = [self.weights[f"filters.{group}"] for group in range(self.groups)]
+        entries = len(embedding) * sum(len(filters) * filters.shape[2] for filters in groups)
+        return [embedding @ filters for filters in groups] if entries <= _MOST_ENTRIES else None
 
 
 def _sigmoid(logits: Array) -> Array:

@@ -136,6 +136,9 @@ class TokenGen(Problem[Prompts, Draft]):
     ) -> None:
         _emit(*state[1:], action, live, done, self._end_or_none)
 
+    def start_in_place(self, instances: Prompts, state: Draft, rows: np.ndarray) -> None:
+        state.action_mask[rows], state.tokens[rows], state.length[rows] = self.masks[0], -1, 0
+
     def appraise(self, instances: Prompts, state: Draft) -> Array:
         return self.scorer(*self.sequences(state.tokens, instances.tokens[state.instance]))
 

@@ -26,6 +26,7 @@ from tests.oracles import csg as oracle
         ),
         ("CSG", {"max_primitives": 1, "observation": "dense"}),
         ("CSG2D", {"max_primitives": 3, "metric": "chamfer", "reward": "dense"}),
+        ("CSG2D", {"max_primitives": 2, "metric": "chamfer"}),
         ("CSG2D", {"max_primitives": 2, "instances": np.random.default_rng(0).random((3, 64, 64))}),
     ],
 )

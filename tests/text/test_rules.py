@@ -11,7 +11,7 @@ from sb3_contrib import MaskablePPO
 from seqenvs import InputError, InputWarning
 from seqenvs.agents import make_vec_env
 from seqenvs.testing import check_problem
-from seqenvs.text import TokenGen, Vocabulary, grammar, scorers
+from seqenvs.text import TokenGen, Vocabulary, discriminator, grammar, scorers
 from seqenvs.text.vocabulary import Sequences
 
 ID = "seqenvs/TokenGen-v0"
@@ -180,3 +180,16 @@ def test_any_token_can_be_drawn():
     for action in range(5):
         env.step(action)
     assert (env.render() != before).any()
+
+
+def test_tabulated_filters_equal_the_plain_ones_and_refuse_an_unknown_id(monkeypatch):
+    path = Path(discriminator.__file__).with_name(discriminator.FILE)
+    tabulated, plain = (discriminator.FrozenDiscriminator.read(path) for _ in range(2))
+    tokens = np.random.default_rng(0).integers(len(plain.vocabulary), size=(13, 12))
+    got = tabulated(tokens, np.arange(13))
+    monkeypatch.setattr(discriminator, "_MOST_ENTRIES", 0)
+    np.testing.assert_allclose(got, plain(tokens, np.arange(13)), rtol=1e-10)
+    assert tabulated._tables
+    assert not plain._tables
+    with pytest.raises(IndexError):
+        tabulated(tokens + 1000, np.arange(13))
