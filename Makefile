@@ -29,6 +29,9 @@ peers: .venv-peers/.done
 
 bench: peers
 	$(PEERS)/python -m benchmarks.tsp_steps
+	$(PEERS)/python -m benchmarks.tsp_steps --peer jumanji
+	$(PEERS)/python -m benchmarks.step_cost
+	$(PEERS)/python -m benchmarks.scaling
 	$(PEERS)/python -m benchmarks.tsp_training
 	$(PEERS)/python -m benchmarks.startup
 	$(PEERS)/python -m benchmarks.kg_load
@@ -50,7 +53,7 @@ bench: peers
 .venv-peers/.done: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-peers
 	$(PEERS)/python $(INSTALL) $(TORCH)
-	$(PEERS)/python -m pip install --quiet $(TORCH) rl4co==0.7.0 --editable .
+	$(PEERS)/python -m pip install --quiet $(TORCH) rl4co==0.7.0 jumanji==1.1.2 dm-tree --editable .
 	touch $@
 
 # RLlib needs another gymnasium than constraints.txt pins.

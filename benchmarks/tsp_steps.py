@@ -1,13 +1,14 @@
 """Steps a second of TSP-v0 on one thread, beside RL4CO and a plain env in SyncVectorEnv.
 
-    .venv-peers/bin/python -m benchmarks.tsp_steps
+    .venv-peers/bin/python -m benchmarks.tsp_steps [--peer jumanji]
 
 Every contender makes new instances, plays the same random tours and measures them. Our autoreset
 step is timed, but not counted. RL4CO checks each tour by default, as we check each action; the
 "unchecked" row turns that off and runs in torch's inference mode. With --device, both make their
-instances on the host and step on the device.
+instances on the host and step on the device. `tsp_jumanji.py` describes the other peer.
 """
 
+import argparse
 import math
 from typing import Any
 
@@ -91,28 +92,39 @@ def rl4co_job(tours: np.ndarray, tuned: bool, device: str | None) -> timing.Job:
     return timing.timed(play, tours.size)
 
 
+def compare(batch: int, args: argparse.Namespace) -> None:
+    tours = np.random.default_rng(0).random((batch, args.cities)).argsort(axis=1)
+    if args.peer == "jumanji":
+        from benchmarks.tsp_jumanji import UNROLLS, jumanji_job
+
+        peers = {f"Jumanji, unroll={count}": jumanji_job(tours, count) for count in UNROLLS}
+        others = {}
+    else:
+        peers = {"RL4CO": rl4co_job(tours, False, args.device)}
+        plain = gymnasium.vector.SyncVectorEnv([lambda: PlainTSP(args.cities)] * batch)
+        others = {"SyncVectorEnv": gymnasium_job(plain, tours)}
+        others["RL4CO, unchecked"] = rl4co_job(tours, True, args.device)
+    for name, copy in (("seqenvs", True), ("seqenvs, copy=False", False)):
+        envs = gymnasium.make_vec(
+            "seqenvs/TSP-v0", batch, num_cities=args.cities, copy=copy, device=args.device
+        )
+        others[name] = gymnasium_job(envs, tours)
+    timing.compare(f"TSP{args.cities}, batch {batch}", "steps/s", peers, others, args)
+
+
 def main() -> None:
     parser = timing.parser(__doc__, seconds=0.2, rounds=7)
     parser.add_argument("--cities", type=int, default=50)
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 64, 1024])
+    parser.add_argument("--peer", choices=["rl4co", "jumanji"], default="rl4co")
     timing.device_flag(parser, None)
     args = parser.parse_args()
+    if args.device and args.peer == "jumanji":
+        parser.error("Jumanji runs on the CPU here, beside our kernels. Leave --device out.")
     torch.set_num_threads(1)
     print(timing.processor(args.device))
     for batch in args.batches:
-        tours = np.random.default_rng(0).random((batch, args.cities)).argsort(axis=1)
-        plain = gymnasium.vector.SyncVectorEnv([lambda: PlainTSP(args.cities)] * batch)
-        others = {"SyncVectorEnv": gymnasium_job(plain, tours)}
-        others["RL4CO, unchecked"] = rl4co_job(tours, True, args.device)
-        for name, copy in (("seqenvs", True), ("seqenvs, copy=False", False)):
-            envs = gymnasium.make_vec(
-                "seqenvs/TSP-v0", batch, num_cities=args.cities, copy=copy, device=args.device
-            )
-            others[name] = gymnasium_job(envs, tours)
-        title = f"TSP{args.cities}, batch {batch}"
-        timing.compare(
-            title, "steps/s", {"RL4CO": rl4co_job(tours, False, args.device)}, others, args
-        )
+        compare(batch, args)
 
 
 if __name__ == "__main__":
