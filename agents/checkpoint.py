@@ -23,6 +23,8 @@ from gymnasium import spaces
 from seqenvs.errors import FileFormatError
 from seqenvs.files.writing import write_atomically
 
+from .shipped import name_hint, shipped_folder
+
 FORMAT = 1
 BEST, LAST = "best.zip", "last.zip"
 Place: TypeAlias = str | PathLike[str] | BinaryIO | io.BufferedIOBase
@@ -111,7 +113,9 @@ def _find(path: Path) -> Path:
     for candidate in candidates:
         if candidate.is_file():
             return candidate
-    raise FileFormatError(path, None, "there is no checkpoint here. Check the path.")
+    if folder := shipped_folder(path):
+        return folder / BEST
+    raise FileFormatError(path, None, f"there is no checkpoint here. Give its path, {name_hint()}")
 
 
 def _pack(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:

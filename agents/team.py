@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, distributed
 
 _PATIENCE = timedelta(hours=6)  # The others wait while rank 0 reads data or tests.
+_BASE = 4096  # A count travels as two digits, each of which float32 holds exactly.
 
 
 class TeamError(RuntimeError):
@@ -18,10 +19,17 @@ class TeamError(RuntimeError):
 
 
 class Team:
-    """A process's place among `size` of them. Every rank must make the same calls, in order."""
+    """A process's place among `size` of them. Every rank must make the same calls, in order.
+
+    Attributes:
+        news: Gives numbers that travel with every `pool`, since each message makes ranks wait.
+        heard: Their sums over the ranks, as of the last one.
+    """
 
     def __init__(self, rank: int = 0, size: int = 1) -> None:
         self.rank, self.size = rank, size
+        self.news: Callable[[], Sequence[float]] = tuple
+        self.heard: list[float] = []
 
     @classmethod
     def current(cls) -> "Team":
@@ -43,13 +51,19 @@ class Team:
         """Return the mean over ranks, with no gradient."""
         return self.total(values) / self.size if self.size > 1 else values.detach()
 
-    def average(self, tensors: Iterable[Tensor]) -> None:
-        """Replace each tensor by its mean over ranks, in one message."""
-        parts = list(tensors)
-        if self.size > 1 and parts:
-            means = self.mean(torch.cat([part.reshape(-1) for part in parts]))
-            for part, mean in zip(parts, means.split([p.numel() for p in parts]), strict=True):
-                part.copy_(mean.view_as(part))
+    def pool(self, tensors: Sequence[Tensor] = (), counts: Sequence[int] = ()) -> list[int]:
+        """In one message, replace each tensor by its mean over ranks, and sum the counts."""
+        digits = [digit for count in counts for digit in divmod(count, _BASE)]
+        numbers = torch.tensor([*digits, *self.news()], dtype=torch.float32)
+        parts = [part.reshape(-1) for part in tensors]
+        parts.append(numbers.to(parts[0].device) if parts else numbers)
+        *sums, numbers = self.total(torch.cat(parts)).split([len(part) for part in parts])
+        for part, total in zip(tensors, sums, strict=True):
+            torch.div(total.view_as(part), self.size, out=part)
+        self.heard = numbers[len(digits) :].tolist()
+        return [
+            int(high * _BASE + low) for high, low in numbers[: len(digits)].view(-1, 2).tolist()
+        ]
 
     def announce(self, message: bytes = b"") -> bytes:
         """Return rank 0's message on every rank."""

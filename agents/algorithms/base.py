@@ -84,7 +84,7 @@ class Algorithm(BaseAlgorithm):
         """Read a checkpoint. No code in it is run, and training continues its instance stream.
 
         Args:
-            path: The file, or a run folder for its best checkpoint.
+            path: The file, a run folder for its best checkpoint, or a trained model's name.
             env: Needed to train on. It may be of another size, if the weights allow.
             device: Any device, whichever the checkpoint came from.
             custom_objects: SB3's way to pass `keywords`.
@@ -121,19 +121,22 @@ class Algorithm(BaseAlgorithm):
     ) -> None:
         """Take weights from a checkpoint, or from what `get_parameters` returned."""
         if not isinstance(load_path_or_dict, dict):
-            load_path_or_dict = {"policy": read_checkpoint(load_path_or_dict)["weights"]}
-            self.policy.load_state_dict(load_path_or_dict["policy"], strict=exact_match)
+            self._take_weights(load_path_or_dict, read_checkpoint(load_path_or_dict), exact_match)
         else:
             super().set_parameters(load_path_or_dict, exact_match, device)
 
-    def _restore(self, path: Place, content: dict[str, Any]) -> None:
+    def _take_weights(self, path: Place, content: dict[str, Any], strict: bool = True) -> None:
         try:
-            self.policy.load_state_dict(content["weights"])
+            self.policy.load_state_dict(content["weights"], strict=strict)
         except RuntimeError as error:
             raise InputError(
-                f"The weights in {path} do not fit this env or these policy_kwargs: "
-                f"{str(error).splitlines()[1].strip()[:300]} Load it with what it was trained on."
+                f"The weights in {path} do not fit this env or network: "
+                f"{str(error).splitlines()[1].strip()[:200]} Use the kind of env that they were "
+                f"trained on, and their settings: {content['keywords']['policy_kwargs']}."
             ) from None
+
+    def _restore(self, path: Place, content: dict[str, Any]) -> None:
+        self._take_weights(path, content)
         optimizer = self.policy.optimizer
         state = content["optimizer"].get(type(optimizer).__name__, {})
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})

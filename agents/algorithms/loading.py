@@ -14,7 +14,7 @@ _ALGORITHMS: tuple[type[Algorithm], ...] = (Reinforce, MaskedPPO, MaskedDQN)
 
 
 def load_model(path: Path | str, device: str = "auto") -> Algorithm:
-    """Read a checkpoint, or a run folder's best, with the algorithm that it names."""
+    """Read a checkpoint, a run folder's best or a trained model, whatever its algorithm."""
     known = {algorithm.__name__: algorithm for algorithm in _ALGORITHMS}
     name = one_of(f"The algorithm of {path}", read_checkpoint(path)["algorithm"], known)
     return known[name].load(path, device=device)

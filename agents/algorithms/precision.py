@@ -4,6 +4,7 @@ torch's autocast also lowers small batched products, which then run several time
 """
 
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 _FEWEST_FEATURES = 32  # Narrow layers read raw inputs or give values, and need every digit.
 _FEWEST_PRODUCTS = 2**21  # Below this the casts cost more than they save.
+_LOWERED = ContextVar("lowered", default=False)
 
 
 @cache
@@ -31,7 +33,20 @@ def linear_precision(precision: str, device: torch.device) -> AbstractContextMan
     return _Bfloat16Linears() if lowered else nullcontext()
 
 
+def is_lowered() -> bool:
+    """Tell whether this code runs in such a context, with bfloat16."""
+    return _LOWERED.get()
+
+
 class _Bfloat16Linears(TorchFunctionMode):
+    def __enter__(self) -> Any:
+        self._token = _LOWERED.set(True)
+        return super().__enter__()
+
+    def __exit__(self, *details: Any) -> None:
+        _LOWERED.reset(self._token)
+        super().__exit__(*details)
+
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:

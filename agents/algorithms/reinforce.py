@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
 from typing import Any, ClassVar, Self
 
@@ -17,6 +17,7 @@ from stable_baselines3.common.utils import safe_mean
 from seqenvs.arrays import resolve_device
 from seqenvs.checks import one_of
 from seqenvs.errors import InputError
+from seqenvs.problem import Problem
 from seqenvs.registry import registered_ids
 from seqenvs.seeding import instance_range
 
@@ -63,6 +64,8 @@ class Reinforce(Algorithm):
     Attributes:
         reference: The frozen policy of the KL term. Assign another before `learn`, or else it is a
             copy of the policy from before its first policy gradient step.
+        variants: Other problems that the network can read, such as other sizes. Batches take turns
+            among the env's and these. A checkpoint does not hold them.
         team: Processes that begin with the same weights and seed, and train as one. They take turns
             at the stream of instances, and average their gradients.
     """
@@ -98,6 +101,7 @@ class Reinforce(Algorithm):
         self._asked = self.settings = ReinforceSettings(**settings)
         self.step_values = step_values
         self.reference: Any = None
+        self.variants: Sequence[Problem[Any, Any]] = ()
         self.team = Team()
         if isinstance(env, str) and env in registered_ids():
             env = make_vec_env(env, _DEFAULT_ENVS)
@@ -231,15 +235,15 @@ class Reinforce(Algorithm):
     def _pool(self, loss: torch.Tensor, steps: int, episodes: int) -> None:
         """Average this update over the team, and count the others' steps since these counts."""
         weights = [weight for weight in self.policy.parameters() if weight.requires_grad]
-        own = [self.num_timesteps - steps, self._episode_num - episodes]
-        sums = self.team.total(torch.tensor(own + [w.grad is not None for w in weights])).tolist()
-        self.num_timesteps, self._episode_num = steps + sums[0], episodes + sums[1]
-        used = [weight for weight, users in zip(weights, sums[2:], strict=True) if users]
-        for weight in used:
-            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+        counts = [self.num_timesteps - steps, self._episode_num - episodes]
+        counts += [weight.grad is not None for weight in weights]
+        grads = [torch.zeros_like(each) if each.grad is None else each.grad for each in weights]
         norms = (part for part in self.policy.modules() if hasattr(part, "running_mean"))
         statistics = [part for norm in norms for part in norm.buffers() if part.is_floating_point()]
-        self.team.average([loss, *(weight.grad for weight in used), *statistics])
+        sums = self.team.pool([loss, *grads, *statistics], counts)
+        self.num_timesteps, self._episode_num = steps + sums[0], episodes + sums[1]
+        for weight, grad, users in zip(weights, grads, sums[2:], strict=True):
+            weight.grad = grad if users else None
 
     def _is_imitating(self) -> bool:
         return self.settings.is_imitating(self._current_progress_remaining)
@@ -261,6 +265,12 @@ class Reinforce(Algorithm):
             return step_episodes(self, callback)
         assert self._stream is not None
         network, simulator, settings = self.policy.network, self._simulator, self.settings
+        if (
+            turn := self._instances_used
+            // (self.team.size * self.n_envs)
+            % (len(self.variants) + 1)
+        ):
+            simulator = Simulator(self.variants[turn - 1], self.device)
         first = self._instances_used + self.team.rank * self.n_envs
         stream = self._stream, first, self.n_envs
         if not network.training:

@@ -23,7 +23,7 @@ from .train import train_command
 _USAGE = """\
 usage: seqenvs COMMAND [--help]
 
-  list                       Show the environments and presets.
+  list                       Show the environments, presets and trained models.
   train PRESET [settings]    Train a policy into a run folder; or train --resume DIR.
   eval MODEL                 Score a run on test data, beside the baselines.
   solve PROBLEM ...          Solve an instance of your own.

@@ -13,6 +13,7 @@ from seqenvs.registry import registered_ids
 
 from .. import runs
 from ..catalog import PRESETS, SOLVERS
+from ..shipped import FOLDER, SHIPPED
 from ..terminal import print_json, print_metrics, print_table
 
 
@@ -23,7 +24,7 @@ def parsed(function: Callable[..., Any], name: str) -> Callable[[list[str]], Any
 
 
 def list_contents() -> None:
-    """Show the environments and the training presets."""
+    """Show the environments, the training presets and the trained models."""
     problems = {id: gymnasium.spec(id).kwargs["problem"] for id in registered_ids()}
     print_table(
         ("environment", "what it is"),
@@ -39,6 +40,12 @@ def list_contents() -> None:
             for name, preset in PRESETS.items()
         ),
     )
+    rows = []
+    for name, (env, metric) in SHIPPED.items():
+        folder = runs.RunFolder(FOLDER / name)
+        rows.append((name, env, f"{metric} {folder.read_result()[metric]:.3f}", folder.command()))
+    print_table(("trained model", "plays", "test score"), (row[:3] for row in rows))
+    print("They were trained by:", *(f"  {row[0]}: {row[3]}" for row in rows), sep="\n")
 
 
 def evaluate(
@@ -47,7 +54,7 @@ def evaluate(
     """Score a run's best checkpoint on test data, beside the baselines.
 
     Args:
-        model: A run folder, or a checkpoint inside one.
+        model: A run folder, a checkpoint inside one, or a model in `seqenvs list`.
         data: Your own file or folder to test on.
         json: Print JSON only.
         device: cpu, cuda, or auto for CUDA where there is one.

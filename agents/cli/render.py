@@ -29,7 +29,8 @@ def render(
 
     Args:
         id: An environment, such as seqenvs/TSP-v0.
-        model: A run folder. It plays greedily, on the kind of instance that it was trained on.
+        model: A run folder, or a model in `seqenvs list`. It plays greedily, on the kind of
+            instance that it was trained on.
         out: A .gif of the episode, or a .png of its end.
         seed: Picks the instance.
     """

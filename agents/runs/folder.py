@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -121,6 +122,23 @@ class RunFolder:
         except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
             cause = f"these are not a run's settings ({error}). Restore the file."
             raise FileFormatError(self.config, getattr(error, "lineno", None), cause) from None
+
+    def command(self) -> str:
+        """Return a command line that trains this run again."""
+        name, preset, seeds = self.read_recipe()
+        defaults = asdict(with_algorithm(PRESETS[name], preset.algorithm))
+        changed = {key: value for key, value in asdict(preset).items() if value != defaults[key]}
+        if preset.algorithm != PRESETS[name].algorithm:
+            changed = {"algorithm": preset.algorithm} | changed
+        words = ["seqenvs", "train", name]
+        for key, value in (changed | ({"seeds": tuple(seeds)} if seeds else {})).items():
+            flag = key.replace("_", "-")
+            if isinstance(defaults.get(key), bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                values = value if isinstance(value, tuple) else [value]
+                words += [f"--{flag}", *(str(each).removesuffix(".0") for each in values)]
+        return shlex.join(words)
 
     def write_metrics(self, rows: list[dict[str, float]]) -> None:
         """Write the whole history, one row a report."""

@@ -30,6 +30,8 @@ class Preset(Settings, ABC):
     """Train for this long, which also drives the schedules."""
     steps: int | None = None
     """Or train for this many steps over all rollouts, which repeats exactly."""
+    init: str | None = None
+    """Begin from the weights of this run, or of this model in `seqenvs list`."""
     seed: int = 0
     """Seeds weights, instances and sampling."""
     device: str = "auto"

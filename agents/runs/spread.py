@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
@@ -19,6 +18,8 @@ from seqenvs.errors import InputError
 
 from ..team import Team
 from .folder import RunFolder
+from .pace import Pace
+from .preset import Preset
 
 
 def require_spreadable(model: Any) -> Any:
@@ -55,27 +56,25 @@ def invitations(team: Team) -> Iterator[tuple[Path, str]]:
             yield Path(copy), archive.comment.decode()
 
 
-def agree(team: Team, *numbers: float) -> list[float]:
-    """Return the sums of these numbers over the ranks."""
-    return team.total(torch.tensor(numbers, dtype=torch.float64)).tolist()
-
-
 class Follower(BaseCallback):
-    """Mirrors the `Supervisor` of rank 0: takes its budget, and stops when it does.
+    """Keeps the pace of rank 0's `Supervisor`, and stops when it does.
 
     A Ctrl-C or SIGTERM here is passed on to rank 0, which saves first.
     """
 
-    def __init__(self, model: Any, team: Team) -> None:
+    def __init__(self, preset: Preset, model: Any, team: Team) -> None:
         super().__init__()
-        self.team, self.interrupted, self._stopping = team, False, False
-        model.team, model.budget = team, lambda: agree(team, 0, self.interrupted)[0]
+        model.team = team
         model.set_logger(Logger(None, []))
+        self.pace, self._stopping = Pace(preset, model, lambda: 0.0), False
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(self, "interrupted", True))
+            signal.signal(number, lambda *_: setattr(self.pace, "signalled", True))
+
+    def _on_training_start(self) -> None:
+        self.pace.begin()
 
     def _on_rollout_start(self) -> None:
-        self._stopping = bool(agree(self.team, 0)[0])
+        self._stopping = self.pace.interrupted or self.pace.share_done() >= 1
 
     def _on_step(self) -> bool:
         return not self._stopping

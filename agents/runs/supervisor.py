@@ -10,10 +10,9 @@ from stable_baselines3.common.logger import KVWriter, Logger
 from tqdm import tqdm
 
 from ..checkpoint import read_checkpoint
-from ..team import Team
 from .folder import RunFolder
 from .logs import log_metrics
-from .spread import agree
+from .pace import Pace
 from .task import Task
 
 CHECKPOINT_SECONDS = 10
@@ -49,7 +48,6 @@ class Supervisor(BaseCallback):
     def __init__(self, task: Task, folder: RunFolder, model: Any, logs: list[KVWriter]) -> None:
         super().__init__()
         self.task, self.preset, self.folder, self.model = task, task.preset, folder, model
-        self.interrupted = False
         self._stopping = False
         self._dump = _LastDump()
         self._best = (
@@ -62,7 +60,7 @@ class Supervisor(BaseCallback):
             "score": None,
         }
         model.set_logger(Logger(None, [self._dump, *logs]))
-        model.budget, self._team = self._budget, Team.current()
+        self.pace = Pace(task.preset, model, lambda: self.seconds)
         self._started: float | None = None
         self._saved = time.monotonic()
         self._saved_epochs = self._epochs()
@@ -74,23 +72,12 @@ class Supervisor(BaseCallback):
             return self.model.notes["seconds"]
         return time.monotonic() - self._started
 
-    def share_done(self) -> float:
-        """How much of the budget is spent, or of the algorithm's own plan, from 0 to 1."""
-        steps = self.preset.steps
-        spent = self.model.num_timesteps / steps if steps else self.seconds / self.preset.seconds
-        return min(1.0, max(spent, self.model.share_done()))
-
-    def _budget(self) -> float:
-        """Return the share that is left. Any `Follower` is told it, and reports its signals."""
-        left, signals = agree(self._team, 1 - self.share_done(), 0)
-        self.interrupted = self.interrupted or signals > 0
-        return left
-
     def _on_training_start(self) -> None:
         notes = self.model.notes
         if notes["reports"] < 0:  # This also compiles the kernels, before the clock starts.
             self._report(0)
         self._started = time.monotonic() - notes["seconds"]
+        self.pace.begin()
         self._bar = tqdm(
             total=100,
             desc="Training",
@@ -99,7 +86,7 @@ class Supervisor(BaseCallback):
         )
 
     def _on_rollout_start(self) -> None:
-        self._stopping = bool(agree(self._team, self.attend())[0])
+        self._stopping = self.attend()
 
     def _on_step(self) -> bool:
         return not self._stopping
@@ -108,14 +95,14 @@ class Supervisor(BaseCallback):
         """Do whatever is due, and tell whether training is over."""
         if self._stopping:
             return True
-        done = self.share_done()
+        done = self.pace.share_done()
         due = int(done * self.preset.validations * _REPORTS_PER_VALIDATION)
         if due > self.model.notes["reports"]:
             self._report(due)
         elif self._is_time_to_save():
             self._save()
         self._bar.update(100 * done - self._bar.n)
-        return self.interrupted or done >= 1
+        return self.pace.interrupted or done >= 1
 
     def close(self) -> None:
         """Take the progress bar down."""
@@ -144,7 +131,7 @@ class Supervisor(BaseCallback):
 
     def _is_time_to_save(self) -> bool:
         is_overdue = time.monotonic() - self._saved > CHECKPOINT_SECONDS
-        return self.interrupted or is_overdue or self._epochs() > self._saved_epochs
+        return self.pace.interrupted or is_overdue or self._epochs() > self._saved_epochs
 
     def _judge(self, value: float) -> None:
         score = self.model.notes["score"] = value if self.task.maximise else -value
@@ -155,7 +142,7 @@ class Supervisor(BaseCallback):
         if hasattr(self, "_bar") and not self._bar.disable:
             self._bar.set_postfix_str(line)
         elif hasattr(self, "_bar"):  # A log file gets lines instead of a bar.
-            tqdm.write(f"{self.share_done():4.0%}  {line}", file=sys.stderr)
+            tqdm.write(f"{self.pace.share_done():4.0%}  {line}", file=sys.stderr)
 
     def _save(self) -> None:
         self.model.notes["seconds"] = self.seconds

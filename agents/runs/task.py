@@ -63,10 +63,10 @@ class Task(ABC):
         """Write the best model in any other form that people use, once training is over."""
 
     def new_model(self) -> Algorithm:
-        """Build the untrained model."""
+        """Build the model that training begins with."""
         policy, policy_kwargs = self.policy()
         preset = self.preset
-        return preset.algorithm_class(
+        model = preset.algorithm_class(
             policy,
             self.env(),
             policy_kwargs=policy_kwargs | preset.policy_keywords(),
@@ -74,6 +74,13 @@ class Task(ABC):
             device=preset.device,
             **preset.algorithm_keywords(),
         )
+        if preset.init is not None:
+            model.set_parameters(preset.init)
+        return model
+
+    def saved_model(self, path: Path) -> Algorithm:
+        """Read a checkpoint of this run, to train on."""
+        return self.preset.algorithm_class.load(path, self.env(), self.preset.device)
 
     def env(self) -> Any:
         """Build the training env."""

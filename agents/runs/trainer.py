@@ -11,8 +11,10 @@ from typing import Any
 import torch
 
 from seqenvs.arrays import resolve_device
+from seqenvs.errors import InputError
 
 from ..algorithms.base import Algorithm
+from ..shipped import name_hint, shipped_folder
 from ..team import Team, TeamError
 from .folder import RunFolder
 from .logs import log_metrics, open_logs, require_loggers
@@ -61,10 +63,7 @@ def resume(path: Path, device: str | None = None) -> tuple[RunFolder, Metrics]:
     _set_up(preset)
     with folder.locked():
         task = preset.task(path)
-        if folder.last.exists():
-            model = preset.algorithm_class.load(folder.last, task.env(), preset.device)
-        else:
-            model = task.new_model()
+        model = task.saved_model(folder.last) if folder.last.exists() else task.new_model()
         return folder, _finish(task, folder, require_spreadable(model))
 
 
@@ -74,13 +73,18 @@ def follow(team: Team) -> None:
         folder = RunFolder(path)
         preset = replace(folder.read_config(), device=device, log=())
         _set_up(preset)
-        model: Any = preset.algorithm_class.load(folder.last, preset.task(path).env(), device)
-        model.learn(_UNBOUNDED, Follower(model, team), log_interval=None, reset_num_timesteps=False)
+        model: Any = preset.task(path).saved_model(folder.last)
+        follower = Follower(preset, model, team)
+        model.learn(_UNBOUNDED, follower, log_interval=None, reset_num_timesteps=False)
 
 
 def open_run(path: Path, device: str = "auto") -> tuple[Task, Algorithm]:
-    """Return a run's task and best model. `path` may also be one of its checkpoints."""
+    """Return a run's task and best model. `path` may also be a checkpoint, or a shipped name."""
     folder = RunFolder(path.parent if path.is_file() else path)
+    if not folder.config.exists() and (shipped := shipped_folder(path)):
+        return open_run(shipped, device)
+    if not path.exists():
+        raise InputError(f"There is no {path}. Give a run folder, {name_hint()}")
     preset = replace(folder.read_config(), device=device)
     model = preset.algorithm_class.load(path if path.is_file() else folder.best, device=device)
     return preset.task(folder.path), model
@@ -118,7 +122,7 @@ def _learn(model: Any, supervisor: Supervisor) -> None:
         ) from None
     finally:
         supervisor.close()
-    if supervisor.interrupted:
+    if supervisor.pace.interrupted:
         raise KeyboardInterrupt(supervisor.folder.path)
 
 
@@ -134,7 +138,7 @@ def _deferring_interrupts(supervisor: Supervisor) -> Iterator[None]:
             signal.signal(number, handler)
 
     def defer(*_: Any) -> None:
-        supervisor.interrupted = True
+        supervisor.pace.signalled = True
         restore()
 
     handlers = {number: signal.signal(number, defer) for number in (signal.SIGINT, signal.SIGTERM)}

@@ -14,8 +14,8 @@ from seqenvs.tsp.rules import Places
 from ..runs import Metrics
 from ..search import multi_start
 
-MOST_CITIES = 5000
-"""The network holds several n-by-n tables for each head."""
+MOST_CITIES = 2000
+"""The network holds dozens of n-by-n tables."""
 
 _SYMMETRIES = 8
 _PAIRS_AT_ONCE = 50_000  # Pairs of cities in one pass, which keeps the tables in cache.
@@ -47,13 +47,14 @@ def count_starts(num_cities: int) -> int:
 
 
 def search_tours(
-    model: Any, problem: TSP | MatrixTSP, symmetries: int = _SYMMETRIES
+    model: Any, problem: TSP | MatrixTSP, symmetries: int = _SYMMETRIES, keep: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Decode greedily from each start, in each mirror image of the cities.
 
     Returns:
         All lengths `[instances, symmetries, starts]` in the cities' own metric, the unchanged
-        cities first; and each instance's shortest tour, `[instances, n]`. A matrix has one image.
+        cities first; and up to `keep` tours of different lengths, `[instances, keep, n]`, the
+        shortest first. A matrix has one image.
     """
     assert problem.num_instances is not None
     size, starts = problem.num_cities, count_starts(problem.num_cities)
@@ -64,10 +65,17 @@ def search_tours(
         found = [multi_start(model, problem, image, starts) for image in islice(images, symmetries)]
         lengths.append(-np.stack([solutions.returns for solutions in found], axis=1))
         actions = np.concatenate([solutions.actions for solutions in found], axis=1)
-        tours.append(
-            actions[np.arange(len(actions)), lengths[-1].reshape(len(actions), -1).argmin(1)]
-        )
+        best = _shortest_distinct(lengths[-1].reshape(len(actions), -1), keep)
+        tours.append(np.take_along_axis(actions, best[..., None], axis=1))
     return np.concatenate(lengths), np.concatenate(tours)
+
+
+def _shortest_distinct(lengths: np.ndarray, count: int) -> np.ndarray:
+    """Index each row's shortest. Many starts find the same tour, so repeats are put last."""
+    order = lengths.argsort(axis=1, kind="stable")
+    ranked = np.take_along_axis(lengths, order, axis=1)
+    repeats = np.diff(ranked, prepend=-np.inf) <= 1e-9 * ranked
+    return np.take_along_axis(order, repeats.argsort(axis=1, kind="stable")[:, :count], axis=1)
 
 
 def _mirror_images(places: Places) -> Iterator[Places]:

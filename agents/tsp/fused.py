@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from seqenvs.problem import Problem
 from seqenvs.tsp import TSP, MatrixTSP
 
+from ..algorithms.precision import is_lowered
 from ..distributions import MaskedCategorical
 from ..lanes import LANES
 from ..rollout import Decoding, Played
@@ -21,13 +22,15 @@ from .tally import Tallies
 GRAIN = 0.02
 """See `tally_kernels.pull_back`. It adds about this share to the variance of a policy gradient."""
 
-_MOST_GLIMPSED = 256  # That kernel's work grows faster with n than that of `GlimpseDecoder.point`.
 _SMALLEST_SHARED_JOB = 50_000  # In cities scored; below it, another thread costs more.
 _NUMBERS_A_THREAD = 4096
+_WIDE = 128  # From here on, torch's layers get to use bfloat16, which the kernels cannot.
 
 
 def suits_layer(layer: Any, cities: Tensor) -> bool:
     """Tell whether `encode` applies: each head and the MLP must fill whole lanes."""
+    if cities.shape[2] >= _WIDE and is_lowered():
+        return False
     sizes = cities.shape[2] // layer.heads, layer.up.out_features
     return _is_plain(cities) and layer.norm != "batch" and not any(size % LANES for size in sizes)
 
@@ -46,10 +49,7 @@ def encode(layers: Iterable[Any], cities: Tensor, legs: Tensor | None) -> Tensor
 def suits(cache: Tables | Tallies, problem: Problem[Any, Any], decoding: Decoding) -> bool:
     """Tell whether `play` applies. A subclass of our problems may mask otherwise, so is out."""
     return (
-        type(problem) in (TSP, MatrixTSP)
-        and (isinstance(cache, Tallies) or problem.num_actions <= _MOST_GLIMPSED)
-        and _is_plain(cache.cities)
-        and decoding.temperature == 1
+        type(problem) in (TSP, MatrixTSP) and _is_plain(cache.cities) and decoding.temperature == 1
     )
 
 
@@ -84,9 +84,10 @@ def _play_glimpses(tables: Tables, starts: Tensor | None, uniforms: Tensor) -> P
         torch.zeros(batch, count + 1, count) if part is None else part
         for part in (tables.pairs, tables.nearness)
     )
-    votes = tables.values @ tables.keys.mT if tables.votes is None else tables.votes
-    first, current = tables.from_first.transpose(1, 2), tables.from_current.transpose(1, 2)
-    parts = first, current, votes, pairs, nearness
+    values, keys = (
+        _padded(part).transpose(1, 2).flatten(2) for part in (tables.values, tables.keys)
+    )
+    parts = tables.from_first, tables.from_current, values, keys.mT, pairs, nearness
     return Played(*_GlimpseTours.apply(starts, uniforms, torch.is_grad_enabled(), *parts))
 
 
@@ -144,7 +145,7 @@ class _GlimpseTours(torch.autograd.Function):
         tables = [_padded(part) for part in parts]
         tours = torch.empty(uniforms.shape, dtype=torch.int64)
         log_probs, entropies = torch.empty_like(uniforms), torch.empty_like(uniforms)
-        tape = torch.empty(batch, count * record, rollouts, 2, tables[0].shape[-1])
+        tape = torch.empty(batch, rollouts, count * record, 2, tables[0].shape[-1])
         arguments = (*tables, starts, uniforms, tours, log_probs, entropies, tape)
         in_parallel(glimpse_kernels.sample_tours, arguments, (), _threads_for(tours))
         ctx.save_for_backward(tours, tape, *tables)
@@ -155,12 +156,27 @@ class _GlimpseTours(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, _tours: Any, upstream: Tensor, _entropies: Any) -> Any:
         tours, tape, *tables = ctx.saved_tensors
-        count, (first, current, votes) = tours.shape[-1], tables[:3]
+        count, (first, current, values, keys) = tours.shape[-1], tables[:4]
         gradients = [torch.zeros_like(table) for table in tables]
-        transposed = _padded(votes[..., :count].mT)
-        arguments = (first, current, transposed, tours, tape, upstream.contiguous(), *gradients)
+        turned = _padded(values.mT), keys[..., :count].mT.contiguous()
+        arguments = (
+            first,
+            current,
+            values,
+            *turned,
+            tours,
+            tape,
+            upstream.contiguous(),
+            *gradients,
+        )
         in_parallel(glimpse_kernels.pull_back, arguments, (), _threads_for(tours))
-        return None, None, None, *(gradient[..., :count] for gradient in gradients)
+        sizes = count, count, None, count, count, count
+        return (
+            None,
+            None,
+            None,
+            *(part[..., :size] for part, size in zip(gradients, sizes, strict=True)),
+        )
 
 
 def _is_plain(cities: Tensor) -> bool:
@@ -172,4 +188,5 @@ def _threads_for(tours: Tensor) -> int:
 
 
 def _padded(table: Tensor) -> Tensor:
-    return pad(table, (0, -table.shape[-1] % LANES)).contiguous()
+    missing = -table.shape[-1] % LANES
+    return (pad(table, (0, missing)) if missing else table).contiguous()

@@ -22,6 +22,8 @@ class TourPreset(Preset):
     """Cities in an instance: 20, or as many as in --data."""
     dim: int | None = None
     """Coordinates a city: 2, or as many as in --data."""
+    layout: Literal["uniform", "clustered", "mixed"] = "uniform"
+    """Of generated cities. mixed has even, clustered, narrow and grid-like instances."""
     matrix: bool = False
     """Train on distance matrices (MatrixTSP-v0). Data without coordinates implies it."""
     width: int = 64
@@ -47,6 +49,8 @@ class TourPreset(Preset):
 class TSPPreset(TourPreset, ReinforcePreset):
     """A pointer network for TSP, with multi-start rollouts, rank advantages and Muon."""
 
+    other_sizes: tuple[int, ...] = ()
+    """Batches of these numbers of cities take turns with those of --num-cities."""
     decoder: DecoderName = "tally"
     batch_size: int = 32
     baseline: BaselineName = "rank"

@@ -9,12 +9,19 @@ from matplotlib.figure import Figure
 from seqenvs.errors import InputError
 from seqenvs.tsp import Cities, baselines, read_cities, write_tour
 from seqenvs.tsp.drawing import draw_tour
+from seqenvs.tsp.projection import embed_matrix
 
 from ..algorithms import load_model
 from ..runs.plots import save_figure
+from ..shipped import FOLDER
 from ..terminal import print_json, printable
 from . import evaluation
 from .pointer import PointerNetwork
+
+Found = list[tuple[np.ndarray, str]]
+"""Tours, each with how it was made."""
+
+_POLISHED = 16  # The shortest tour is often not the one that polishes best.
 
 
 def solve(
@@ -31,8 +38,8 @@ def solve(
 
     Args:
         file: TSPLIB, a table of coordinates or distances, .npy or .npz.
-        model: A run folder or checkpoint, whose best tour over starts and symmetries is taken.
-            Without one, the tour comes from farthest insertion.
+        model: A run folder, a checkpoint or a model in `seqenvs list`, whose best tour over starts
+            and symmetries is taken. By default, the shipped models that can read the file.
         no_polish: Leave out 2-opt and Or-opt.
         json: Print JSON only, and draw nothing unless --picture is given.
         picture: Where to draw the tour; NAME-tour.png by default.
@@ -48,10 +55,13 @@ def solve(
             f"{file} holds {len(cities)} instances, and solve takes one. Give a single instance, "
             "or score them all with `seqenvs eval MODEL --data PATH`."
         )
-    tour, method = _construct(cities, model, device)
+    found = _shipped_tours(cities, device) if model is None else _tours(model, cities, device)
+    tour, method = min(found, key=lambda each: cities.tour_length(0, each[0]))
     unpolished = cities.tour_length(0, tour)
     if not no_polish:
-        tour = baselines.polish(cities.distances(0)[None], tour[None])[0]
+        distances = cities.distances(0)[None]
+        polished = (baselines.polish(distances, each[None])[0] for each, _ in found)
+        tour = min(polished, key=lambda each: cities.tour_length(0, each))
     tour = np.roll(tour, -int(tour.argmin()))
     length = cities.tour_length(0, tour)
     answer: dict[str, Any] = {
@@ -76,15 +86,28 @@ def solve(
             print(printable(f"Picture: {picture}"))
 
 
-def _construct(cities: Cities, model: Path | None, device: str) -> tuple[np.ndarray, str]:
-    if model is None:
-        return baselines.farthest_insertion(cities.distances(0)[None])[0], "farthest insertion"
+def _shipped_tours(cities: Cities, device: str) -> Found:
+    if cities.num_cities > evaluation.MOST_CITIES:
+        return [(baselines.farthest_insertion(cities.distances(0)[None])[0], "farthest insertion")]
+    if cities.points is not None and cities.points.shape[2] == 2:
+        return _tours(FOLDER / "tsp-mixed", cities, device, "tsp-mixed")
+    # A table of road lengths nearly fits on a map, which the model for the plane reads better.
+    drawn = read_cities(embed_matrix(cities.distances(0))[None], arrays_are="coordinates")
+    return [
+        *_tours(FOLDER / "tsp-matrix", cities, device, "tsp-matrix"),
+        *_tours(FOLDER / "tsp-mixed", drawn, device, "tsp-mixed on a map"),
+    ]
+
+
+def _tours(model: Path, cities: Cities, device: str, name: str = "policy") -> Found:
     trained = load_model(model, device)
     if not isinstance(getattr(trained.policy, "network", None), PointerNetwork):
         raise InputError(f"{model} is not a TSP model. Train one with `seqenvs train tsp`.")
-    lengths, tours = evaluation.search_tours(trained, evaluation.problem_for(trained, cities))
+    problem = evaluation.problem_for(trained, cities)
+    lengths, tours = evaluation.search_tours(trained, problem, keep=_POLISHED)
     _, images, starts = lengths.shape
-    return tours[0], f"policy, best of {starts} starts" + f" and {images} symmetries" * (images > 1)
+    method = f"{name}, best of {starts} starts" + f" and {images} symmetries" * (images > 1)
+    return [(tour, method) for tour in tours[0]]
 
 
 def _print_answer(answer: dict[str, Any]) -> None:

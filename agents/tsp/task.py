@@ -31,7 +31,7 @@ _TEST_INSTANCES = 1000
 _VALIDATION_CITIES = 6400  # 320 instances of 20 cities, 128 of 50.
 _FEWEST_TO_SPLIT = 20
 # Above every seed that a run accepts, so that no training stream meets these instances.
-_MATRIX_SEEDS = {"validation": 2**32 + 4321, "test": 2**32 + 1234}
+_SEEDS = {"validation": 2**32 + 4321, "test": 2**32 + 1234}
 
 
 class TSPTask(Task):
@@ -50,12 +50,12 @@ class TSPTask(Task):
         if preset.data is not None:
             self.own = read_cities(preset.data) if folder is None else _load(folder / _STORED)
         training = None if self.own is None else self._cities("train")
-        if preset.matrix or (self.own is not None and self.own.points is None):
-            if preset.dim is not None:
-                raise InputError("A distance matrix has no coordinates, so leave --dim out.")
-            self.problem = MatrixTSP(preset.num_cities, instances=training)
-        else:
-            self.problem = TSP(preset.num_cities, preset.dim, instances=training)
+        self.problem = self._rules(preset.num_cities, training)
+        sizes = getattr(preset, "other_sizes", ())
+        if sizes and self.own is not None:
+            raise InputError("--other-sizes is for generated cities. Leave it out, or --data.")
+        self._variants = [self._rules(size, None) for size in sizes]
+        self._is_uniform = preset.layout == "uniform"
         self._validation: TSP | MatrixTSP | None = None
         # A good tour of n cities is about sqrt(n) mean legs long, in whatever unit the data has.
         leg = np.abs(self._cities("validation", 1).distances(0)).mean()
@@ -64,6 +64,12 @@ class TSPTask(Task):
     def policy(self) -> tuple[Any, dict[str, Any]]:
         names = ("width", "layers", "heads", "hidden", "norm", "distance_bias", "decoder")
         return PointerPolicy, {name: getattr(self.preset, name) for name in names}
+
+    def new_model(self) -> Any:
+        return self._with_variants(super().new_model())
+
+    def saved_model(self, path: Path) -> Any:
+        return self._with_variants(super().saved_model(path))
 
     def store(self, folder: Path) -> None:
         if self.own is not None:
@@ -91,8 +97,8 @@ class TSPTask(Task):
             }
         # Past 100 cities there is no reference, and each instance costs n^3.
         count = max(4, min(_TEST_INSTANCES, _TEST_INSTANCES * 100**3 // size**3))
-        is_standard = isinstance(self.problem, TSP) and self.problem.dim == 2
-        reference = reference_lengths(size, count) if is_standard else None
+        is_planar = self._is_uniform and getattr(self.problem, "dim", None) == 2
+        reference = reference_lengths(size, count) if is_planar else None
         return evaluation.score(model, self._cities("test", count), reference)
 
     def draw(self, figure: Figure, model: Any) -> None:
@@ -106,8 +112,25 @@ class TSPTask(Task):
             axes = figure.add_subplot(lines, columns, index + 1)
             title = f"length {lengths[index].min():,.6g}"
             draw_tour(
-                axes, coords, tours[index], closed=True, title=title, directed=cities.points is None
+                axes,
+                coords,
+                tours[index, 0],
+                closed=True,
+                title=title,
+                directed=cities.points is None,
             )
+
+    def _rules(self, size: int | None, instances: Cities | None) -> TSP | MatrixTSP:
+        preset = self.preset
+        if not (preset.matrix or (instances is not None and instances.points is None)):
+            return TSP(size, preset.dim, instances=instances, layout=preset.layout)
+        if preset.dim is not None or preset.layout != "uniform":
+            raise InputError("A distance matrix has no coordinates. Leave out --dim and --layout.")
+        return MatrixTSP(size, instances=instances)
+
+    def _with_variants(self, model: Any) -> Any:
+        model.variants = self._variants
+        return model
 
     def _cities(self, split: Any, count: int | None = None) -> Cities:
         """Return up to `count` instances of "train", "validation" or "test"."""
@@ -123,9 +146,12 @@ class TSPTask(Task):
             return _subset(self.own, order[:count])
         assert count is not None
         if isinstance(self.problem, MatrixTSP):
-            matrices = instance_range(self.problem, _MATRIX_SEEDS[split], 0, count).exact
+            matrices = instance_range(self.problem, _SEEDS[split], 0, count).exact
             return read_cities(matrices, arrays_are="distances")
-        points = standard_cities(self.problem.num_cities, split, count, self.problem.dim)
+        if self._is_uniform:
+            points = standard_cities(self.problem.num_cities, split, count, self.problem.dim)
+        else:
+            points = instance_range(self.problem, _SEEDS[split], 0, count).exact
         return read_cities(points, arrays_are="coordinates")
 
 

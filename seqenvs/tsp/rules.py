@@ -15,6 +15,7 @@ from seqenvs.problem import Problem
 from seqenvs.seeding import uniform
 from seqenvs.tsp import kernels
 from seqenvs.tsp.cities import MAX_CITIES, MAX_MATRIX_CITIES, Cities
+from seqenvs.tsp.layouts import LAYOUTS, uneven_cities
 from seqenvs.tsp.metrics import distance, longest_leg
 from seqenvs.tsp.reading import read_cities
 
@@ -71,7 +72,8 @@ class _TourProblem(Problem[Places, Tour]):
         return Tour(
             instance=instance,
             action_mask=xp.ones((rows, self.num_cities), dtype=xp.bool, device=device),
-            cities=xp.full((rows, self.num_cities), -1, dtype=xp.int32, device=device),
+            # Column by column in memory, as a step writes one column.
+            cities=xp.full((self.num_cities, rows), -1, dtype=xp.int32, device=device).T,
             visited=xp.zeros(rows, dtype=xp.int64, device=device),
             first=nowhere,
             current=nowhere,
@@ -149,7 +151,8 @@ class TSP(_TourProblem):
         num_cities: 20 by default, or the size of `instances`.
         dim: The number of coordinates: 2 by default, or that of `instances`.
         reward: `"dense"` pays each leg as it is travelled, `"sparse"` the whole tour at the end.
-        instances: A file, a folder or an array, in place of uniform cities in the unit cube.
+        instances: A file, a folder or an array, in place of random cities in the unit cube.
+        layout: Of the random cities: `"uniform"`, `"clustered"`, or `"mixed"` for many kinds.
     """
 
     def __init__(
@@ -158,7 +161,11 @@ class TSP(_TourProblem):
         dim: int | None = None,
         reward: str = "dense",
         instances: Any = None,
+        layout: str = "uniform",
     ) -> None:
+        self.layout = one_of("layout", layout, LAYOUTS)
+        if instances is not None and layout != "uniform":
+            raise InputError("layout is for random cities, but instances are given. Leave it out.")
         self.cities: Cities | None = None
         self.metric = "EUCLIDEAN"
         found_cities = found_dim = None
@@ -178,7 +185,9 @@ class TSP(_TourProblem):
         self.rounding = kernels.ROUNDINGS.get(self.metric)
 
     def generate(self, keys: np.ndarray) -> Places:
-        coords = uniform(keys, (self.num_cities, self.dim))
+        shape = self.num_cities, self.dim
+        is_even = self.layout == "uniform"
+        coords = uniform(keys, shape) if is_even else uneven_cities(keys, *shape, self.layout)
         return Places(coords, coords)
 
     def select(self, indices: np.ndarray, keys: np.ndarray) -> Places:

@@ -67,7 +67,7 @@ def test_a_stopped_run_repeats_its_start_and_resumes(tours, tmp_path, monkeypatc
     run, attend = tmp_path / "run", Supervisor.attend
 
     def interrupt(self):
-        self.interrupted = self.model.num_timesteps >= 700
+        self.pace.signalled = self.model.num_timesteps >= 700
         return attend(self)
 
     with monkeypatch.context() as patch:

@@ -39,7 +39,7 @@ def run(tmp_path_factory, offline_wandb):
     def interrupt(self):
         if 3000 < self.model.num_timesteps < 3500:
             shutil.copy(self.folder.last, root / "early.zip")
-        self.interrupted = self.model.num_timesteps > 4500
+        self.pace.signalled = self.model.num_timesteps > 4500
         return attend(self)
 
     flags = *TINY, "--data", root / "cities.npy", "--log", "tensorboard", "--log", "wandb"

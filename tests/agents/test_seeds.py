@@ -46,7 +46,7 @@ def test_stopped_seeds_resume_to_the_same_result(trained, tmp_path, monkeypatch)
     folder, attend = tmp_path / "runs", Supervisor.attend
 
     def interrupt(self):
-        self.interrupted = self.preset.seed == SEEDS[1] and self.model.num_timesteps > 0
+        self.pace.signalled = self.preset.seed == SEEDS[1] and self.model.num_timesteps > 0
         return attend(self)
 
     with monkeypatch.context() as patch:

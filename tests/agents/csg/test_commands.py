@@ -57,8 +57,8 @@ def test_a_run_stopped_in_either_phase_resumes_to_the_same_result(run, tmp_path,
     attend, stops = Supervisor.attend, [0.85, 0.3]
 
     def interrupt(self):
-        if stops and self.share_done() > stops[-1]:
-            self.interrupted = bool(stops.pop())
+        if stops and self.pace.share_done() > stops[-1]:
+            self.pace.signalled = bool(stops.pop())
         return attend(self)
 
     monkeypatch.setattr(Supervisor, "attend", interrupt)

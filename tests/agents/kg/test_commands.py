@@ -99,7 +99,7 @@ def test_a_run_with_a_teacher_resumes_to_the_same_weights(tmp_path, monkeypatch)
     attend = Supervisor.attend
 
     def interrupt(self):
-        self.interrupted = self.share_done() > 0.5
+        self.pace.signalled = self.pace.share_done() > 0.5
         return attend(self)
 
     with monkeypatch.context() as patch:

@@ -165,7 +165,7 @@ def test_predict_plays_the_searchs_greedy_tour():
 
 
 def test_bfloat16_stays_close_to_float32():
-    network, batch, _ = begin(TSP(20), {"kernels": False}, count=64)
+    network, batch, _ = begin(TSP(20), {"width": 128}, count=64)
     exact = network.encode(batch.constants()).cities
     with linear_precision("bfloat16", torch.device("cpu")):
         lowered = network.encode(batch.constants()).cities
