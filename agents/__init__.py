@@ -1,6 +1,6 @@
 """Stable-Baselines3 policies and algorithms for the seqenvs environments."""
 
-from .algorithms import DivergenceError, MaskedDQN, MaskedPPO, Reinforce
+from .algorithms import DivergenceError, MaskedDQN, MaskedPPO, Reinforce, load_model
 from .csg import ProgramPolicy
 from .kg import PathPolicy, PGPRPolicy
 from .policies import MaskedPolicy, Network, SequencePolicy
@@ -24,5 +24,6 @@ __all__ = [
     "SeqGAN",
     "SequencePolicy",
     "TokenPolicy",
+    "load_model",
     "make_vec_env",
 ]

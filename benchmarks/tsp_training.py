@@ -17,6 +17,7 @@ from rl4co.utils.ops import unbatchify
 
 from benchmarks import timing
 from seqenvs.agents import PointerPolicy, Reinforce, make_vec_env, search
+from seqenvs.agents.allocator import keep_freed_memory
 from seqenvs.tsp import TSP
 from seqenvs.tsp.rules import Places
 
@@ -43,10 +44,17 @@ def their_policy(model: dict[str, Any]) -> AttentionModelPolicy:
     )
 
 
-def their_job(model: dict[str, Any], cities: int, dtype: torch.dtype, device: str) -> timing.Job:
+def their_job(
+    model: dict[str, Any],
+    cities: int,
+    dtype: torch.dtype,
+    device: str,
+    policy: Any = None,
+    rate: float = 1e-4,
+) -> timing.Job:
     env = TSPEnv(generator_params={"num_loc": cities}, check_solution=False).to(device)
-    policy, average = their_policy(model).to(device), None
-    optimizer = torch.optim.Adam(policy.parameters(), 1e-4, fused=True)
+    policy, average = (policy or their_policy(model)).to(device), None
+    optimizer = torch.optim.Adam(policy.parameters(), rate, fused=True)
     starts = {"num_starts": cities, "decode_type": "multistart_sampling"}
 
     def update() -> None:
@@ -69,6 +77,15 @@ def their_job(model: dict[str, Any], cities: int, dtype: torch.dtype, device: st
         optimizer.step()
 
     return timing.timed(update, model["batch"])
+
+
+def dtypes(device: str) -> list[torch.dtype]:
+    """List float32, and then bfloat16 if the device has it."""
+    is_cpu = device == "cpu"
+    is_low = (
+        torch.ops.mkldnn._is_mkldnn_bf16_supported() if is_cpu else torch.cuda.is_bf16_supported()
+    )
+    return [torch.float32, torch.bfloat16][: 1 + is_low]
 
 
 def our_model(
@@ -135,27 +152,20 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.set_float32_matmul_precision("highest")
+    keep_freed_memory()
     print(timing.processor(args.device))
-    is_cpu = args.device == "cpu"
-    is_low = (
-        torch.ops.mkldnn._is_mkldnn_bf16_supported() if is_cpu else torch.cuda.is_bf16_supported()
-    )
-    dtypes = [torch.float32, torch.bfloat16][: 1 + is_low]
     for name in args.models:
         for cities in args.cities:
             model = MODELS[name]
             require_same_network(model, cities)
             peers = {
                 f"RL4CO, {str(kind)[6:]}": their_job(model, cities, kind, args.device)
-                for kind in dtypes
+                for kind in dtypes(args.device)
             }
             job = partial(our_job, model, cities, device=args.device)
-            ours = {
-                "seqenvs, generic path": job(kernels=False),
-                "seqenvs, generic in float32": job(kernels=False, precision="float32"),
-            }
-            if is_cpu:
-                ours["seqenvs, fused kernel"] = job()
+            ours = {"seqenvs, generic path": job(kernels=False)}
+            if args.device == "cpu":
+                ours["seqenvs, fused kernels"] = job()
             timing.compare(f"{name}, {cities} cities", "instances/s", peers, ours, args)
 
 

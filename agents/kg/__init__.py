@@ -1,6 +1,7 @@
 """Networks, presets and evaluation for walks in a knowledge graph."""
 
 from ..catalog import PRESETS, SOLVERS
+from ..shipped import SHIPPED, Shipped
 from .embeddings import train_complex, train_transe
 from .path import PathPolicy
 from .pgpr import PGPRPolicy
@@ -18,3 +19,5 @@ PRESETS.update(
     }
 )
 SOLVERS.update(kg=solve_query, recommend=solve_user)
+SHIPPED["kg"] = Shipped("seqenvs/KGPath-v0", "mrr")
+SHIPPED["recommend"] = Shipped("seqenvs/KGRecommend-v0", "ndcg_at_10")

@@ -5,6 +5,7 @@ import time
 from numbers import Real
 from typing import Any
 
+from numba.core.event import TimingListener
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 from tqdm import tqdm
@@ -49,6 +50,7 @@ class Supervisor(BaseCallback):
         super().__init__()
         self.task, self.preset, self.folder, self.model = task, task.preset, folder, model
         self._stopping = False
+        self.compiling = TimingListener()
         self._dump = _LastDump()
         self._best = (
             read_checkpoint(folder.best)["notes"]["score"] if folder.best.exists() else None
@@ -67,16 +69,19 @@ class Supervisor(BaseCallback):
 
     @property
     def seconds(self) -> float:
-        """Training time so far, over all sittings."""
+        """Training time so far, over all sittings, less any that numba took to compile."""
         if self._started is None:
             return self.model.notes["seconds"]
-        return time.monotonic() - self._started
+        return self._now() - self._started
+
+    def _now(self) -> float:
+        return time.monotonic() - (self.compiling.duration if self.compiling.done else 0.0)
 
     def _on_training_start(self) -> None:
         notes = self.model.notes
-        if notes["reports"] < 0:  # This also compiles the kernels, before the clock starts.
+        if notes["reports"] < 0:
             self._report(0)
-        self._started = time.monotonic() - notes["seconds"]
+        self._started = self._now() - notes["seconds"]
         self.pace.begin()
         self._bar = tqdm(
             total=100,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from numba.core.event import install_listener
 
 from seqenvs.arrays import resolve_device
 from seqenvs.errors import InputError
@@ -114,7 +115,8 @@ def _finish(task: Task, folder: RunFolder, model: Any) -> Metrics:
 
 def _learn(model: Any, supervisor: Supervisor) -> None:
     try:
-        with _deferring_interrupts(supervisor):
+        timing = install_listener("numba:compiler_lock", supervisor.compiling)
+        with _deferring_interrupts(supervisor), timing:
             model.learn(_UNBOUNDED, supervisor, log_interval=None, reset_num_timesteps=False)
     except TeamError as error:
         raise TeamError(

@@ -1,6 +1,7 @@
 """Networks, adversarial training, presets and evaluation for token generation."""
 
 from ..catalog import PRESETS, SOLVERS
+from ..shipped import SHIPPED, Shipped
 from .mimic import Mimic
 from .policy import TokenPolicy
 from .presets import SentimentPreset, SeqGANPreset, TextPreset
@@ -14,3 +15,4 @@ PRESETS.update(
     {"text": TextPreset(), "text-seqgan": SeqGANPreset(), "text-sentiment": SentimentPreset()}
 )
 SOLVERS["text"] = solve
+SHIPPED["text"] = Shipped("seqenvs/TokenGen-v0", "bleu_4")

@@ -1,6 +1,7 @@
 """Networks, presets and evaluation for the travelling salesman problem."""
 
 from ..catalog import PRESETS, SOLVERS
+from ..shipped import SHIPPED, Shipped
 from .pointer import PointerPolicy
 from .presets import CriticPreset, TSPPreset
 from .solve import solve
@@ -9,3 +10,8 @@ __all__ = ["PointerPolicy"]
 
 PRESETS.update({"tsp": TSPPreset(), "tsp-critic": CriticPreset()})
 SOLVERS["tsp"] = solve
+SHIPPED.update(
+    {f"tsp{size}": Shipped("seqenvs/TSP-v0", "gap_single") for size in (20, 50, 100)}
+    | {"tsp-mixed": Shipped("seqenvs/TSP-v0", "length_single")}
+    | {"tsp-matrix": Shipped("seqenvs/MatrixTSP-v0", "length_single")}
+)

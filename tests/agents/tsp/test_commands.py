@@ -1,6 +1,11 @@
+import signal
+
 import numpy as np
 import pytest
+import torch
 
+from seqenvs.agents.algorithms import reinforce
+from seqenvs.agents.checkpoint import read_checkpoint
 from seqenvs.tsp import read_tour
 from tests import cli
 from tests.oracles import tsp as oracle
@@ -75,3 +80,31 @@ def test_a_run_on_your_own_matrices_carries_them(run, file, tmp_path):
     found = cli.answer("solve", "tsp", "one.npy", "--model", "own")
     assert found["length"] == oracle.matrix_length(matrices[0], found["tour"])
     assert "--matrix" in cli.refusal("solve", "tsp", "one.npy", "--model", run[0])
+
+
+def test_a_run_begins_from_anothers_weights(run, tmp_path):
+    flags = *TINY, "--num-cities", 8, "--steps", 1, "--learning-rate", 0, "--init", run[0]
+    cli.train("tsp", tmp_path / "next", *flags)
+    weights = (read_checkpoint(folder)["weights"] for folder in (run[0], tmp_path / "next"))
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    message = cli.refusal("train", "tsp", "--init", run[0], "--out", tmp_path / "wide")
+    assert "'width': 16" in message
+    assert not (tmp_path / "wide").exists()
+
+
+def test_sizes_take_turns_also_after_a_resume(tmp_path, monkeypatch):
+    sizes, real = [], reinforce.play
+
+    def play(network, simulator, *rest, **more):
+        sizes.append((simulator.problem.num_cities, simulator.problem.layout))
+        if len(sizes) == 4:
+            signal.raise_signal(signal.SIGINT)
+        return real(network, simulator, *rest, **more)
+
+    monkeypatch.setattr(reinforce, "play", play)
+    flags = "--num-cities", 6, "--other-sizes", 4, 9, "--layout", "mixed", "--steps", 2200
+    assert cli.run("train", "tsp", *TINY, *flags, "--out", tmp_path / "run")[0] == 130
+    cli.output("train", "--resume", tmp_path / "run")
+    assert set(sizes) == {(size, "mixed") for size in (6, 4, 9)}
+    assert [size for size, _ in sizes[:4] + sizes[5:8]] == [6, 4, 9, 6, 4, 9, 6]
+    assert "gap_single" not in cli.answer("eval", tmp_path / "run")

@@ -1,0 +1,113 @@
+"""The trained models in the package."""
+
+import csv
+import shlex
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+
+from seqenvs.agents import Reinforce, load_model, runs
+from seqenvs.agents.csg import evaluation as shapes
+from seqenvs.agents.shipped import FOLDER, SHIPPED
+from seqenvs.agents.text.evaluation import Judge
+from seqenvs.agents.tsp import evaluation as tours
+from seqenvs.registry import registered_ids
+from seqenvs.tsp import read_cities
+from tests import cli
+
+each_model = pytest.mark.parametrize("name", SHIPPED)
+
+
+def test_every_id_has_one_and_all_are_small_and_listed():
+    assert {model.env for model in SHIPPED.values()} == {
+        id for id in registered_ids() if id.startswith("seqenvs/")
+    }
+    assert {path.name for path in FOLDER.iterdir()} == set(SHIPPED)
+    assert sum(path.stat().st_size for path in FOLDER.glob("*/*")) < 15e6
+    text = cli.output("list")
+    for name, (_, metric) in SHIPPED.items():
+        folder = runs.RunFolder(FOLDER / name)
+        assert folder.read_config().data is None
+        assert f"{metric} {folder.read_result()[metric]:.3f}" in text
+        assert f"{name}: {folder.command()}\n" in text
+
+
+@each_model
+def test_the_listed_command_gives_the_runs_settings(name, monkeypatch):
+    def stop(_, preset, out):
+        assert preset == folder.read_config()
+        raise KeyboardInterrupt
+
+    folder = runs.RunFolder(FOLDER / name)
+    monkeypatch.setattr(runs, "train", stop)
+    assert cli.run(*shlex.split(folder.command())[1:])[0] == 130
+
+
+def rescore(task, model, result):
+    """The listed metric on the whole test set, without the searches and baselines beside it."""
+    if "length_single" in result:
+        problem = tours.problem_for(model, task._cities("test", result["instances"]))
+        length = tours.search_tours(model, problem, symmetries=1)[0].mean()
+        gap = 100 * (length / result.get("length_reference", np.nan) - 1)
+        return {"length_single": length, "gap_single": gap}
+    if "iou_greedy" in result:
+        words = task._shapes("test", result["shapes"])
+        programs = {"greedy": shapes.decode(model, task.problem, words, 1)}
+        return {key: x.mean() for key, x in shapes.figures(task.language, programs, words).items()}
+    if "bleu_4" in result:
+        judge = Judge(task.data, task.problem, task.data.test, result["samples"])
+        return judge(model.policy.network)[0]
+    return task.test(model)
+
+
+@each_model
+def test_it_scores_what_is_listed(name):
+    metric, result = SHIPPED[name].metric, runs.RunFolder(FOLDER / name).read_result()
+    found = rescore(*runs.open_run(Path(name), "cpu"), result)
+    assert found[metric] == pytest.approx(result[metric], rel=0.01)
+
+
+@each_model
+def test_it_plays_its_ids_default_env_far_better_than_chance(name):
+    model, random = load_model(name, "cpu"), np.random.default_rng(0)
+
+    def returns(choose):
+        envs = gymnasium.make_vec(SHIPPED[name].env, 128)
+        observation, _ = envs.reset(seed=0)
+        totals, running = np.zeros(128), np.ones(128, bool)
+        while running.any():
+            observation, reward, ended, _, _ = envs.step(choose(observation))
+            totals, running = totals + reward * running, running & ~ended
+        return totals
+
+    gains = returns(lambda seen: model.predict(seen, deterministic=True)[0]) - returns(
+        lambda seen: (random.random(seen["action_mask"].shape) + seen["action_mask"]).argmax(1)
+    )
+    assert gains.mean() > 3 * gains.std() / 128**0.5
+
+
+def test_your_own_file_comes_before_a_shipped_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tsp20").mkdir()
+    assert Reinforce.load("tsp20").num_timesteps > 0
+    Reinforce("PointerPolicy", "seqenvs/TSP-v0").save("tsp20")
+    assert Reinforce.load("tsp20").num_timesteps == 0
+    assert "tsp20, tsp50" in cli.refusal("eval", "tsp30")
+
+
+def test_solve_needs_no_model_on_tsplib(data):
+    with (data / "tsplib/optima.csv").open() as file:
+        optima = {row["name"]: int(row["optimum"]) for row in csv.DictReader(file)}
+    small = []
+    for path in (data / "tsplib").glob("*.*tsp"):
+        if path.stem != "linhp318":
+            found = cli.answer("solve", "tsp", path)
+            assert found["length"] == read_cities(path).tour_length(0, found["tour"])
+            gaps = np.array([found["unpolished_length"], found["length"]]) / optima[path.stem] - 1
+            assert 0 <= gaps[1] <= 0.05, path.name
+            if found["metric"] == "EUC_2D" and len(found["tour"]) <= 150:
+                small.append(gaps)
+    assert len(small) == 5
+    assert (np.mean(small, axis=0) <= [0.02, 0.01]).all()
