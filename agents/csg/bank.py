@@ -37,33 +37,52 @@ class Bank(nn.Module):
         fills: How much of each of those it fills.
         kinds: The number of its kind.
         whole: The pooled grids of the first primitives: all that are not prisms.
-        bases: With `heights`, the distinct factors of the prisms, and with `pairs` each one's two.
+        bases: The distinct ground plans of the prisms.
+        heights: For each prism, how much of each layer over its base it fills.
     """
 
     sizes: Tensor
     cells: Tensor
     fills: Tensor
     kinds: Tensor
-    whole: Tensor
-    bases: Tensor
-    heights: Tensor
-    pairs: Tensor
 
     def __init__(self, language: str) -> None:
         super().__init__()
-        for name, table in _tables(language).items():
+        tables = dict(_tables(language))
+        self.whole, self.bases, self.heights = (
+            _Sparse(tables.pop(name)) for name in ("whole", "bases", "heights")
+        )
+        for name, table in tables.items():
             self.register_buffer(name, table, persistent=False)
 
     def overlaps(self, grids: Tensor) -> Tensor:
         """Multiply `[rows, channels, ...]` with every primitive: `[rows, channels, n]`."""
-        flat = grids.flatten(2)
-        products = flat @ self.whole.T
-        if not len(self.pairs):
-            return products
-        # A prism is a base times a height, which makes the product five times cheaper.
-        by_height = self.heights @ flat.unflatten(2, (-1, self.heights.shape[1])).mT
-        prisms = (by_height @ self.bases.T).flatten(2)
-        return torch.cat([products, prisms.gather(2, self.pairs.expand(*flat.shape[:2], -1))], 2)
+        by_cell = grids.flatten(0, 1).flatten(1).T.contiguous()
+        products = [self.whole(by_cell)]
+        if len(self.heights.offsets):  # A prism is a base times a height, and many share a base.
+            layers = self.bases(by_cell.view(-1, grids.shape[-1] * by_cell.shape[1]))
+            products.append(self.heights(layers.view(-1, by_cell.shape[1])))
+        return torch.cat(products).T.contiguous().unflatten(0, grids.shape[:2])
+
+
+class _Sparse(nn.Module):
+    """Multiplies by a fixed matrix that is mostly zeros."""
+
+    columns: Tensor
+    offsets: Tensor
+    values: Tensor
+
+    def __init__(self, matrix: Tensor) -> None:
+        super().__init__()
+        (rows, columns), values = matrix.indices(), matrix.values()
+        offsets = torch.searchsorted(rows, torch.arange(len(matrix)))
+        for name, part in {"columns": columns, "offsets": offsets, "values": values}.items():
+            self.register_buffer(name, part, persistent=False)
+
+    def forward(self, right: Tensor) -> Tensor:
+        return nn.functional.embedding_bag(
+            self.columns, right, self.offsets, mode="sum", per_sample_weights=self.values
+        )
 
 
 @cache
@@ -95,13 +114,16 @@ def _tables(name: str) -> dict[str, Tensor]:
         rows["bases"].append(prisms.amax(2))
         rows["heights"].append(prisms.amax(1))
     tables = {key: torch.cat(parts) for key, parts in rows.items()}
-    numbers = []
-    for key in ("heights", "bases"):
-        distinct, inverse = np.unique(tables[key].numpy(), axis=0, return_inverse=True)
-        tables[key] = torch.from_numpy(distinct)
-        numbers.append(torch.from_numpy(inverse.ravel()))
+    bases, numbers = np.unique(tables["bases"].numpy(), axis=0, return_inverse=True)
+    heights = tables["heights"]
+    (prism, layer), layers = heights.nonzero().T, heights.shape[1]
+    places = torch.stack([prism, torch.from_numpy(numbers.ravel())[prism] * layers + layer])
+    shape = len(heights), len(bases) * layers
+    heights = torch.sparse_coo_tensor(places, heights[prism, layer], shape, check_invariants=True)
     return tables | {
         "sizes": tables["sizes"].T.contiguous(),
-        "pairs": numbers[0] * len(tables["bases"]) + numbers[1],
+        "whole": tables["whole"].to_sparse(),
+        "bases": torch.from_numpy(bases).to_sparse(),
+        "heights": heights.coalesce(),
         "kinds": torch.from_numpy(np.unique(kinds, return_inverse=True)[1]),
     }

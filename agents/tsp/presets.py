@@ -52,7 +52,6 @@ class TSPPreset(TourPreset, ReinforcePreset):
     other_sizes: tuple[int, ...] = ()
     """Batches of these numbers of cities take turns with those of --num-cities."""
     decoder: DecoderName = "tally"
-    batch_size: int = 32
     baseline: BaselineName = "rank"
     multi_start: bool = True
     optimizer: OptimizerName = "muon"
@@ -81,7 +80,6 @@ class CriticPreset(TSPPreset):
     """Deudon et al.'s training for TSP: one rollout, a learned critic, Adam, exponential decay."""
 
     decoder: DecoderName = "glimpse"
-    batch_size: int = 64
     baseline: BaselineName = "critic"
     rollouts: int | None = 1
     """Episodes on each instance. With multi_start, a single one begins at a random city."""
