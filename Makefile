@@ -33,6 +33,8 @@ bench: peers
 	$(PEERS)/python -m benchmarks.step_cost
 	$(PEERS)/python -m benchmarks.scaling
 	$(PEERS)/python -m benchmarks.tsp_training
+	$(PEERS)/python -m benchmarks.tsp_learning
+	$(PEERS)/python -m benchmarks.threads
 	$(PEERS)/python -m benchmarks.startup
 	$(PEERS)/python -m benchmarks.kg_load
 	$(PEERS)/python -m benchmarks.csg_speed

@@ -1,7 +1,7 @@
 """Training speed of each main preset on two threads, as times its speed on one.
 
 Each contender trains a new model on the preset's generated data for the same number of steps, which
-passes through all of the preset's phases. Leave OMP_NUM_THREADS unset.
+passes through all of the preset's phases.
 """
 
 import time

@@ -121,8 +121,8 @@ def main() -> None:
     flags = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
     flags.add_argument("--budgets", type=float, nargs="+", default=[5, 10, 20, 40, 80])
     flags.add_argument("--rates", type=float, nargs="+", default=[1e-4, 3e-4, 1e-3])
-    flags.add_argument("--trial", type=float, default=60, help="seconds for each of RL4CO's rates")
-    flags.add_argument("--seconds", type=float, default=720, help="for the best of those")
+    flags.add_argument("--trial", type=float, default=45, help="seconds for each of RL4CO's rates")
+    flags.add_argument("--times", type=float, default=35, help="our time to 2%%, for the best of those")
     flags.add_argument("--seed", type=int, default=0)
     flags.add_argument("--plot", type=Path)
     args = flags.parse_args()
@@ -133,13 +133,12 @@ def main() -> None:
     print(timing.processor())
     our_gap(0.1, args.seed)  # Compiles the kernels.
     ours = traced("seqenvs", lambda budget: (budget, our_gap(budget, args.seed)), args.budgets)
-    theirs = their_curve(args.rates, args.trial, args.seconds)
-    own, peer = time_to_goal(ours), time_to_goal(theirs)
-    if own is None:
-        print(f"seqenvs did not reach {GOAL:g}%")
-    else:
-        ratio = f"{peer / own:.0f}" if peer else f"more than {theirs[-1][0] / own:.0f}"
-        print(f"seqenvs reached {GOAL:g}% in {own:.1f} s, {ratio} times sooner than RL4CO")
+    if (own := time_to_goal(ours)) is None:
+        raise SystemExit(f"seqenvs did not reach {GOAL:g}%. Give larger --budgets.")
+    theirs = their_curve(args.rates, args.trial, args.times * own)
+    peer = time_to_goal(theirs)
+    ratio = f"{peer / own:.0f}" if peer else f"more than {theirs[-1][0] / own:.0f}"
+    print(f"seqenvs reached {GOAL:g}% in {own:.1f} s, {ratio} times sooner than RL4CO")
     if args.plot:
         plot(args.plot, {"seqenvs train tsp": ours, "RL4CO's POMO, at its best rate": theirs})
 
