@@ -40,8 +40,7 @@ def our_gap(seconds: float, seed: int) -> float:
     model = replace(PRESETS["tsp"], seed=seed, device="cpu").task(None).new_model()
     deadline = time.perf_counter() + seconds
     model.budget = lambda: (deadline - time.perf_counter()) / seconds
-    while model.budget() > 0:
-        model.learn(1, reset_num_timesteps=False, log_interval=None)
+    model.learn(2**62, lambda *_: model.budget() > 0, log_interval=None)
     test = TSP(instances=standard_cities(CITIES, "test", INSTANCES))
     return gap(search_tours(model, test, symmetries=1)[0])
 

@@ -14,6 +14,7 @@ import torch
 from rl4co.envs import TSPEnv
 from rl4co.models import AttentionModelPolicy
 from rl4co.utils.ops import unbatchify
+from stable_baselines3.common.logger import Logger
 
 from benchmarks import timing
 from seqenvs.agents import PointerPolicy, Reinforce, make_vec_env, search
@@ -108,6 +109,7 @@ def our_model(
 
 def our_job(model: dict[str, Any], cities: int, **options: Any) -> timing.Job:
     ours = our_model(model, cities, **options)
+    ours.set_logger(Logger(None, []))  # SB3's own makes a folder at every call.
     return timing.timed(lambda: ours.learn(1, reset_num_timesteps=False), model["batch"])
 
 

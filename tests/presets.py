@@ -9,7 +9,7 @@ _TEXT = [*_BRIEF, "--steps", 10**6, "--samples", 20, "--epochs", 1, "--rounds", 
 _TEXT += ["--discriminator-warmup", 2, "--fewest-updates", 0]
 
 QUICK = {
-    "tsp": [*_TOURS, "--batch-size", 8],
+    "tsp": [*_TOURS, "--batch-size", 8, "--rollouts", 6],
     "tsp-critic": _TOURS,
     "kg": _WALKS,
     "recommend": _WALKS,

@@ -53,9 +53,11 @@ class TSPPreset(TourPreset, ReinforcePreset):
     """Batches of these numbers of cities take turns with those of --num-cities."""
     decoder: DecoderName = "tally"
     baseline: BaselineName = "rank"
+    rollouts: int | None = 40
+    """Episodes on each instance, which take its starts in turn. Unset: one for each start."""
     multi_start: bool = True
     optimizer: OptimizerName = "muon"
-    learning_rate: float = 6e-3
+    learning_rate: float = 8e-3
     momentum: float = 0.85
     schedule: ScheduleName = "linear"
     warmup: float = 0.02

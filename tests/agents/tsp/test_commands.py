@@ -11,6 +11,7 @@ from tests import cli
 from tests.oracles import tsp as oracle
 
 TINY = "--width", 16, "--layers", 1, "--batch-size", 8, "--steps", 40_000, "--validations", 2
+TINY += "--rollouts", 6
 POINTS = np.random.default_rng(0).integers(1000, size=(8, 2)).tolist()
 LEGS = [[oracle.leg("EUC", a, b) for b in POINTS] for a in POINTS]
 
