@@ -104,9 +104,9 @@ class Case:
 
 
 CASES = {
-    "TSP-v0": Case(PRESETS["tsp"], {"reinforce": 600_000, "ppo": 30_000, "dqn": 25_000}),
+    "TSP-v0": Case(PRESETS["tsp"], {"reinforce": 5_000_000, "ppo": 30_000, "dqn": 25_000}),
     "MatrixTSP-v0": Case(
-        replace(PRESETS["tsp"], matrix=True), {"reinforce": 600_000, "ppo": 30_000}
+        replace(PRESETS["tsp"], matrix=True), {"reinforce": 5_000_000, "ppo": 30_000}
     ),
     "KGPath-v0": Case(
         PRESETS["kg"], {"reinforce": 400_000, "ppo": 40_000, "dqn": 30_000}, _test_queries

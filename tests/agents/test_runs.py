@@ -16,7 +16,7 @@ from seqenvs.agents.tsp import PointerPolicy
 from seqenvs.registry import registered_ids
 from tests import cli
 
-TINY = "--num-cities", 6, "--width", 16, "--layers", 1, "--batch-size", 8
+TINY = "--num-cities", 6, "--width", 16, "--layers", 1, "--batch-size", 8, "--rollouts", 6
 TRAIN = Path(__file__).parents[2] / "train.py"
 
 

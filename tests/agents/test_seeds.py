@@ -12,6 +12,7 @@ from tests.pictures import unrendered_pictures  # noqa: F401
 
 SEEDS = 4, 0, 9
 TINY = "--width", 16, "--layers", 1, "--batch-size", 8, "--steps", 3000, "--validations", 2
+TINY += "--rollouts", 6
 
 
 def result_of(folder):
