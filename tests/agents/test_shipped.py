@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+import torch
 
 from seqenvs.agents import Reinforce, load_model, runs
 from seqenvs.agents.csg import evaluation as shapes
@@ -70,22 +71,25 @@ def test_it_scores_what_is_listed(name):
 
 
 @each_model
-def test_it_plays_its_ids_default_env_far_better_than_chance(name):
+def test_it_plays_its_id_far_better_than_chance(name):
     model, random = load_model(name, "cpu"), np.random.default_rng(0)
+    torch.manual_seed(0)
+    is_ranker = name == "recommend"  # Its walks spread over a ranking of new items.
+    count, keywords = (4000, {"split": "test", "mask_known": True}) if is_ranker else (32, {})
 
     def returns(choose):
-        envs = gymnasium.make_vec(SHIPPED[name].env, 128)
+        envs = gymnasium.make_vec(SHIPPED[name].env, count, **keywords)
         observation, _ = envs.reset(seed=0)
-        totals, running = np.zeros(128), np.ones(128, bool)
+        totals, running = np.zeros(count), np.ones(count, bool)
         while running.any():
             observation, reward, ended, _, _ = envs.step(choose(observation))
             totals, running = totals + reward * running, running & ~ended
         return totals
 
-    gains = returns(lambda seen: model.predict(seen, deterministic=True)[0]) - returns(
+    gains = returns(lambda seen: model.predict(seen, deterministic=not is_ranker)[0]) - returns(
         lambda seen: (random.random(seen["action_mask"].shape) + seen["action_mask"]).argmax(1)
     )
-    assert gains.mean() > 3 * gains.std() / 128**0.5
+    assert gains.mean() > 3 * gains.std() / count**0.5
 
 
 def test_your_own_file_comes_before_a_shipped_name(tmp_path, monkeypatch):
