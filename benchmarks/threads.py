@@ -15,7 +15,7 @@ from seqenvs.agents.allocator import keep_freed_memory
 from seqenvs.agents.catalog import PRESETS
 
 RUNS: dict[str, dict[str, Any]] = {
-    "tsp": {"steps": 1_500_000},
+    "tsp": {"steps": 3_000_000},
     "kg": {"steps": 300_000},
     "recommend": {"steps": 300_000},
     "csg": {"steps": 2500},
