@@ -29,10 +29,12 @@ def rate(launcher: list[str], copies: int, args: argparse.Namespace) -> float:
         if sum(job.wait() != 0 for job in jobs):
             raise SystemExit("A run failed.")
         rows = [read_checkpoint(folder / "last.zip")["notes"]["rows"] for folder in folders]
-    # The first report follows the first updates, which load the kernels.
+    spans = [
+        [row for row in run if row["steps"]] for run in rows
+    ]  # The first update loads kernels.
     return sum(
-        (run[-1]["steps"] - run[1]["steps"]) / (run[-1]["seconds"] - run[1]["seconds"])
-        for run in rows
+        (run[-1]["steps"] - run[0]["steps"]) / (run[-1]["seconds"] - run[0]["seconds"])
+        for run in spans
     )
 
 

@@ -33,12 +33,19 @@ def main() -> None:
             print(f"{path.stem:12}{done.stderr.strip()}")
             continue
         answer, seconds = json.loads(done.stdout), time.monotonic() - began
-        gaps = [100 * (answer[key] / optima[path.stem] - 1) for key in ("unpolished_length", "length")]
-        print(f"{path.stem:12}{answer['metric']:>10}{gaps[0]:12.2f}{gaps[1]:10.2f}{seconds:9.1f}", flush=True)
+        gaps = [
+            100 * (answer[key] / optima[path.stem] - 1) for key in ("unpolished_length", "length")
+        ]
+        print(
+            f"{path.stem:12}{answer['metric']:>10}{gaps[0]:12.2f}{gaps[1]:10.2f}{seconds:9.1f}",
+            flush=True,
+        )
         if answer["metric"] == "EUC_2D" and len(answer["tour"]) <= SMALL:
             small.append(gaps)
     before, after = map(statistics.mean, zip(*small, strict=True))
-    print(f"Mean of {len(small)} EUC_2D files up to {SMALL} cities: {before:.2f}, polished {after:.2f}")
+    print(
+        f"Mean of {len(small)} EUC_2D files up to {SMALL} cities: {before:.2f}, polished {after:.2f}"
+    )
 
 
 if __name__ == "__main__":

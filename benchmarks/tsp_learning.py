@@ -121,7 +121,9 @@ def main() -> None:
     flags.add_argument("--budgets", type=float, nargs="+", default=[5, 10, 20, 40, 80])
     flags.add_argument("--rates", type=float, nargs="+", default=[1e-4, 3e-4, 1e-3])
     flags.add_argument("--trial", type=float, default=45, help="seconds for each of RL4CO's rates")
-    flags.add_argument("--times", type=float, default=35, help="our time to 2%%, for the best of those")
+    flags.add_argument(
+        "--times", type=float, default=35, help="our time to 2%%, for the best of those"
+    )
     flags.add_argument("--seed", type=int, default=0)
     flags.add_argument("--plot", type=Path)
     args = flags.parse_args()

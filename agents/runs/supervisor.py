@@ -81,8 +81,8 @@ class Supervisor(BaseCallback):
         notes = self.model.notes
         if notes["reports"] < 0:
             self._report(0)
+        self.pace.begin()  # The wait for other ranks to read their data is not training.
         self._started = self._now() - notes["seconds"]
-        self.pace.begin()
         self._bar = tqdm(
             total=100,
             desc="Training",
