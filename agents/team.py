@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor, distributed
 
 _PATIENCE = timedelta(hours=6)  # The others wait while rank 0 reads data or tests.
+_AWAKE_SECONDS = 0.05  # A core that sleeps through a short wait runs slower after it.
 _BASE = 4096  # A count travels as two digits, each of which float32 holds exactly.
 
 
@@ -44,7 +46,12 @@ class Team:
             return values.detach()
         summed = values.detach().clone()
         with _listening():
-            distributed.all_reduce(summed)
+            work = distributed.all_reduce(summed, async_op=True)
+            if summed.device.type == "cpu" and sys.platform == "linux":
+                until = time.perf_counter() + _AWAKE_SECONDS
+                while not work.is_completed() and time.perf_counter() < until:
+                    os.sched_yield()
+            work.wait()
         return summed
 
     def mean(self, values: Tensor) -> Tensor:

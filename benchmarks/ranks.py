@@ -47,8 +47,8 @@ def main() -> None:
     args = flags.parse_args()
     contenders = {
         "One process": ([], 1),
-        "Two ranks": ([*TORCHRUN, "--master-port", "29517"], 1),
         "Two apart": ([], 2),
+        "Two ranks": ([*TORCHRUN, "--master-port", "29517"], 1),
     }
     rounds = [
         {name: rate(*way, args) for name, way in contenders.items()} for _ in range(args.rounds)
