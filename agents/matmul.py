@@ -36,7 +36,7 @@ def multiply(left: Any, right: Any, out: Any, adding: bool) -> None:
 
 
 @vector_kernel
-def _multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, adding: bool) -> None:
+def _multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, adding: Any) -> None:
     rows, depth = left.shape
     panels = np.empty((-(-right.shape[1] // LANES), min(depth, _DEPTH), LANES), np.float32)
     for low in range(0, depth, _DEPTH):

@@ -58,7 +58,8 @@ def _call_together(kernel: Callable[..., None], shares: list[tuple[Any, ...]]) -
             except IndexError:
                 return
             try:
-                outcomes.append(kernel(*share))
+                kernel(*share)
+                outcomes.append(None)
             except BaseException as error:  # ctypes would drop it.
                 outcomes.append(error)
 

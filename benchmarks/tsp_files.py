@@ -43,9 +43,7 @@ def main() -> None:
         if answer["metric"] == "EUC_2D" and len(answer["tour"]) <= SMALL:
             small.append(gaps)
     before, after = map(statistics.mean, zip(*small, strict=True))
-    print(
-        f"Mean of {len(small)} EUC_2D files up to {SMALL} cities: {before:.2f}, polished {after:.2f}"
-    )
+    print(f"{len(small)} EUC_2D files up to {SMALL} cities: {before:.2f}, polished {after:.2f}")
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ class _Layer(torch.autograd.Function):
     def forward(ctx: Any, cities: Tensor, legs: Tensor, weights: Tensor, layer: Any) -> Tensor:
         batch, count, width = cities.shape
         vectors = (count, width)
-        shapes = (vectors, vectors, (2, max(vectors)), vectors, vectors, (count, 3 * width))
+        shapes: Any = (vectors, vectors, (2, max(vectors)), vectors, vectors, (count, 3 * width))
         shapes += (layer.heads, *legs.shape[2:]), vectors, (count, layer.up.out_features)
         kept, out = [torch.empty(batch, *shape) for shape in shapes], torch.empty_like(cities)
         ctx.norm_first, ctx.threads = layer.norm == "layer", cities.numel() // _NUMBERS_A_THREAD
