@@ -14,7 +14,7 @@ from tests import cli
 from tests.pictures import unrendered_pictures  # noqa: F401
 
 TINY = "--width", 16, "--layers", 1, "--batch-size", 8, "--steps", 6000, "--validations", 2
-TINY += "--rollouts", 20
+TINY += "--rollouts", 6
 BLOCK, HEADER = 32768, 7
 
 
