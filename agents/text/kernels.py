@@ -7,7 +7,6 @@ A panel is 16 rows side by side, one a lane. An int32 "pair" holds two neighbour
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from seqenvs.jit import vector_kernel
 
@@ -16,6 +15,7 @@ from ..lanes import (
     as_floats,
     dot_pairs,
     exp,
+    lane_helper,
     lane_max,
     lane_sum,
     load,
@@ -32,10 +32,9 @@ OCTAVE = 2**23  # The step in a float32's bits that doubles it.
 _LOWEST = np.float32(-1e30)
 _ATTEMPTS = 30
 _PANELS_IN_CACHE = 4
-_inline = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
 
 
-@_inline
+@lane_helper
 def _four_columns(pairs: Any, panel: int, weights: Any, bias: Any, column: int) -> Any:
     """Multiply a panel of `[panels, pairs, 16]` by four columns of `[columns / 16, pairs, 16]`."""
     group, lane = np.uint64(column // LANES), np.uint64(column % LANES)
@@ -51,7 +50,7 @@ def _four_columns(pairs: Any, panel: int, weights: Any, bias: Any, column: int) 
     return a, b, c, d
 
 
-@_inline
+@lane_helper
 def _uniform(key: Any, counter: int) -> float:
     bits = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -59,7 +58,7 @@ def _uniform(key: Any, counter: int) -> float:
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@_inline
+@lane_helper
 def _search(running: Any, lane: int, share: float) -> int:
     """Find where a column of running sums first exceeds this share of its last."""
     target, low, size = share * running[len(running) - 1, lane], 0, len(running)
@@ -151,7 +150,7 @@ def exponentiate(
         out[row, 1] = np.log(out[row, 2]) - lane_sum(moment) / out[row, 2]
 
 
-@_inline
+@lane_helper
 def _sigmoid(logits: Any) -> Any:
     return 1 / (exp(logits * -1) + 1)
 
