@@ -19,9 +19,9 @@ import numpy as np
 from benchmarks import csg_dense, timing
 from seqenvs.arrays import to_device
 from seqenvs.csg import CSG, executor
+from seqenvs.csg.baselines import USUAL_ROUNDS, Search
 from seqenvs.csg.language import FIRST_PRIMITIVE, unpack
 from seqenvs.csg.reading import read_shapes
-from seqenvs.csg.search import USUAL_ROUNDS, Search
 from seqenvs.csg.standard import standard_code
 
 BATCH = 256

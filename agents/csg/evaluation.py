@@ -7,9 +7,9 @@ from tqdm import tqdm
 
 from seqenvs.arrays import to_numpy
 from seqenvs.csg import CSG, executor
+from seqenvs.csg.baselines import USUAL_ROUNDS, Search
 from seqenvs.csg.chamfer import chamfers
 from seqenvs.csg.language import Language
-from seqenvs.csg.search import USUAL_ROUNDS, Search
 
 from ..search import beam_search
 

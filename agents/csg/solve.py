@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 
 from seqenvs.checks import whole_number
 from seqenvs.csg import execute, executor, to_openscad, to_stl
+from seqenvs.csg.baselines import Search
 from seqenvs.csg.drawing import draw_program
 from seqenvs.csg.language import MAX_PRIMITIVES, Language, pack
 from seqenvs.csg.reading import conform, read_placed
 from seqenvs.csg.rules import problem_for
-from seqenvs.csg.search import Search
 from seqenvs.csg.voxels import resampled_frame
 from seqenvs.errors import InputError
 from seqenvs.files.writing import write_atomically

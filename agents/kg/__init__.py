@@ -3,8 +3,8 @@
 from ..catalog import PRESETS, SOLVERS
 from ..shipped import SHIPPED, Shipped
 from .embeddings import train_complex, train_transe
-from .path import PathPolicy
 from .pgpr import PGPRPolicy
+from .policy import PathPolicy
 from .presets import KGPreset, PGPRPreset, RecommendDQNPreset, RecommendPreset
 from .solve import solve_query, solve_user
 

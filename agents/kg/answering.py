@@ -14,13 +14,13 @@ from seqenvs.kg import KGPath, TripleData, baselines
 from seqenvs.kg.embeddings import Embeddings
 from seqenvs.kg.loading import load_triples
 from seqenvs.kg.metrics import query_metrics, ranks_from_scores
+from seqenvs.kg.rules import Queries
 from seqenvs.kg.splits import SPLITS
-from seqenvs.kg.walking import Queries
 
 from ..runs import Metrics
 from .beams import Reach, Walker
 from .embeddings import rotate, train_complex
-from .path import PathPolicy
+from .policy import PathPolicy
 from .shaping import ShapedKGPath
 from .task import (
     TEST_WORK,

@@ -9,7 +9,7 @@ import torch
 
 from seqenvs.arrays import take, to_numpy
 from seqenvs.episodes import Episodes
-from seqenvs.kg.walking import Queries, WalkProblem
+from seqenvs.kg.rules import Queries, WalkProblem
 
 from ..batch import Simulator
 from ..search import last_choices

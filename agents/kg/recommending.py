@@ -18,14 +18,14 @@ from seqenvs.kg.building import known_interactions
 from seqenvs.kg.data import INTERACTS
 from seqenvs.kg.loading import load_interactions
 from seqenvs.kg.metrics import paired_difference, top_items, user_metrics
+from seqenvs.kg.rules import Queries
 from seqenvs.kg.triples import STAY
-from seqenvs.kg.walking import Queries
 
 from ..runs import Metrics
 from .beams import Reach, Walker
 from .embeddings import train_transe
-from .path import PathPolicy
 from .pgpr import PGPRPolicy
+from .policy import PathPolicy
 from .task import (
     TEST_WORK,
     VALIDATION_WORK,

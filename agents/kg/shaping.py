@@ -5,7 +5,7 @@ from typing import Any
 from seqenvs.arrays import Array, namespace
 from seqenvs.kg import KGPath
 from seqenvs.kg.embeddings import Embeddings
-from seqenvs.kg.walking import Queries
+from seqenvs.kg.rules import Queries
 
 
 class ShapedKGPath(KGPath):

@@ -15,9 +15,9 @@ from seqenvs.files.writing import write_atomically
 from seqenvs.kg.data import Dataset, NamedTriple
 from seqenvs.kg.embeddings import Embeddings, load_embeddings
 from seqenvs.kg.metrics import means
+from seqenvs.kg.rules import Data, Queries, WalkProblem
 from seqenvs.kg.storage import read_saved, save_graph
 from seqenvs.kg.triples import scramble
-from seqenvs.kg.walking import Data, Queries, WalkProblem
 from seqenvs.rendering import draw_row
 
 from ..runs import Task

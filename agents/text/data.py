@@ -15,8 +15,8 @@ from seqenvs.errors import FileFormatError, InputWarning
 from seqenvs.files.arrays import is_array_file, read_arrays
 from seqenvs.files.text import read_text
 from seqenvs.files.writing import write_atomically
-from seqenvs.text import Oracle, Vocabulary, grammar, read_corpus
-from seqenvs.text.corpus import is_table
+from seqenvs.text import Oracle, Vocabulary, generators, read_corpus
+from seqenvs.text.reading import is_table
 from seqenvs.text.vocabulary import Sequences
 
 from .mimic import encoded
@@ -43,9 +43,11 @@ class TextData:
     @classmethod
     def built_in(cls) -> TextData:
         """Generate sentences from the built-in grammar."""
-        words = grammar.vocabulary()
+        words = generators.vocabulary()
         sizes = enumerate((4000, _MOST_VALIDATION, 4000))
-        return cls(words, [encoded(words, grammar.sentences(size, seed)) for seed, size in sizes])
+        return cls(
+            words, [encoded(words, generators.sentences(size, seed)) for seed, size in sizes]
+        )
 
     @classmethod
     def from_oracle(cls, oracle: Oracle, count: int = ORACLE_SEQUENCES) -> TextData:

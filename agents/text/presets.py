@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from seqenvs.errors import InputError
-from seqenvs.text.corpus import TokenKind
+from seqenvs.text.reading import TokenKind
 
 from ..algorithms.settings import BaselineName, ScheduleName
 from ..runs import Alternatives, Preset, ReinforcePreset

@@ -17,9 +17,9 @@ from seqenvs.files.text import read_text
 from seqenvs.files.writing import write_atomically
 from seqenvs.seeding import listed_instances
 from seqenvs.text import Classifier, TokenGen
-from seqenvs.text.corpus import read_texts
 from seqenvs.text.metrics import distinct
 from seqenvs.text.pretrained import PretrainedVocabulary
+from seqenvs.text.reading import read_texts
 
 from ..algorithms import ReinforceSettings
 from ..algorithms.experience import play

@@ -11,8 +11,8 @@ from seqenvs.errors import InputError
 from seqenvs.files.text import excerpt
 from seqenvs.seeding import instance_range
 from seqenvs.text import Oracle
-from seqenvs.text.corpus import splitter
 from seqenvs.text.discriminator import FILE, FrozenDiscriminator
+from seqenvs.text.reading import splitter
 from seqenvs.text.scorers import DEFAULT, find_scorer
 from seqenvs.text.vocabulary import Sequences
 

@@ -2,7 +2,7 @@
 
 from ..catalog import PRESETS, SOLVERS
 from ..shipped import SHIPPED, Shipped
-from .pointer import PointerPolicy
+from .policy import PointerPolicy
 from .presets import CriticPreset, TSPPreset
 from .solve import solve
 

@@ -16,7 +16,7 @@ from ..runs.plots import save_figure
 from ..shipped import FOLDER
 from ..terminal import print_json, printable
 from . import evaluation
-from .pointer import PointerNetwork
+from .policy import PointerNetwork
 
 Found = list[tuple[np.ndarray, str]]
 """Tours, each with how it was made."""

@@ -19,7 +19,7 @@ from seqenvs.tsp.standard import reference_lengths, standard_cities
 
 from ..runs import Metrics, Task
 from . import evaluation
-from .pointer import PointerPolicy
+from .policy import PointerPolicy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

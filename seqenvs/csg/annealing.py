@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray, uint64
 
-from seqenvs.csg.generator import below
+from seqenvs.csg.generators import below
 from seqenvs.csg.kernels import EVERYTHING, NOTHING, count, draw_spelled, grids, popcount
 from seqenvs.csg.language import DIFFERENCE, FIRST_PRIMITIVE, INTERSECTION, UNION
 from seqenvs.csg.prefix import NUMBERS, SIDE

@@ -4,7 +4,7 @@ A stack is one flat array of grids. Each grid on it is valid only within a span 
 outside, so a primitive costs its own extent. Positions are unsigned, which lets loops vectorise.
 
 numba rebuilds a cached kernel only when its own file changes: after editing a helper here, edit
-`generator.py`, `overlaps.py` and `annealing.py` too, which inline them.
+`generators.py`, `overlaps.py` and `annealing.py` too, which inline them.
 """
 
 import math

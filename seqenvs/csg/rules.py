@@ -12,7 +12,7 @@ from seqenvs.arrays import Array, namespace
 from seqenvs.checks import one_of, whole_number
 from seqenvs.csg import executor, postfix_kernels
 from seqenvs.csg.chamfer import BLANK, chamfers
-from seqenvs.csg.generator import random_code
+from seqenvs.csg.generators import random_code
 from seqenvs.csg.language import MAX_PRIMITIVES, Draft, unpack
 from seqenvs.csg.postfix import Postfix
 from seqenvs.csg.reading import read_shapes

@@ -10,8 +10,8 @@ from seqenvs.arrays import Array
 from seqenvs.errors import InputError
 from seqenvs.kg.data import TripleData
 from seqenvs.kg.loading import load_triples
+from seqenvs.kg.rules import MAX_HOPS, Queries, Walk, WalkProblem, as_ids
 from seqenvs.kg.triples import FIRST_RELATION, is_inverse
-from seqenvs.kg.walking import MAX_HOPS, Queries, Walk, WalkProblem, as_ids
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,7 +12,7 @@ from seqenvs.kg.triples import PAD, STAY, is_inverse
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from seqenvs.kg.walking import Queries, Walk, WalkProblem
+    from seqenvs.kg.rules import Queries, Walk, WalkProblem
 
 _INK, _FAINT, _PAST, _HERE = "#1f2937", "#6b7280", "#dbeafe", "#fde68a"
 _PAID, _UNPAID, _CHOICE = "#bbf7d0", "#fecaca", "#f3f4f6"

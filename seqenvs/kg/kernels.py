@@ -1,4 +1,4 @@
-"""The rules of a walk, compiled for the CPU. `Walk` in `walking.py` describes the fields.
+"""The rules of a walk, compiled for the CPU. `Walk` in `rules.py` describes the fields.
 
 Each kernel does one phase for all the `rows` given. Positions in the inner loops are unsigned,
 which spares numba the test for a negative index and lets it use vector instructions.

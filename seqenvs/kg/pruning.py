@@ -15,7 +15,7 @@ from seqenvs.kg.embeddings import Embeddings
 from seqenvs.kg.triples import expand_spans
 
 if TYPE_CHECKING:
-    from seqenvs.kg.walking import Walk
+    from seqenvs.kg.rules import Walk
 
 CACHE_BYTES = 1 << 26
 

@@ -15,7 +15,7 @@ from seqenvs.kg.data import INTERACTS, InteractionData
 from seqenvs.kg.embeddings import EmbeddingReward, Embeddings, load_embeddings
 from seqenvs.kg.loading import load_interactions
 from seqenvs.kg.pruning import PersonalPruning
-from seqenvs.kg.walking import Queries, Walk, WalkProblem, as_ids
+from seqenvs.kg.rules import Queries, Walk, WalkProblem, as_ids
 from seqenvs.seeding import uniform
 
 if TYPE_CHECKING:

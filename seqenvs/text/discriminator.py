@@ -15,7 +15,7 @@ import safetensors.numpy
 from seqenvs.arrays import Array, namespace, to_device
 from seqenvs.errors import FileFormatError, InputError
 from seqenvs.files.writing import write_atomically
-from seqenvs.text.filters import tabulated_peaks
+from seqenvs.text.kernels import tabulated_peaks
 from seqenvs.text.vocabulary import Vocabulary
 
 FILE = "discriminator.safetensors"

@@ -9,7 +9,7 @@ import numpy as np
 
 from seqenvs.arrays import Array, to_numpy
 from seqenvs.errors import FileFormatError, InputError
-from seqenvs.text.corpus import MAX_LENGTH, read_texts
+from seqenvs.text.reading import MAX_LENGTH, read_texts
 from seqenvs.text.vocabulary import Vocabulary
 
 PromptSource: TypeAlias = Sequence[str | Sequence[str] | Sequence[int]] | str | PathLike[str]

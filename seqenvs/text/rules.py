@@ -15,7 +15,7 @@ from seqenvs.checks import whole_number
 from seqenvs.errors import InputError
 from seqenvs.jit import lean_kernel
 from seqenvs.problem import Problem
-from seqenvs.text import grammar, pretrained
+from seqenvs.text import generators, pretrained
 from seqenvs.text.discriminator import FrozenDiscriminator
 from seqenvs.text.prompts import Prompts, PromptSource, read_prompts
 from seqenvs.text.scorers import DEFAULT, CheckedScorer, Scorer, find_scorer
@@ -67,7 +67,7 @@ class TokenGen(Problem[Prompts, Draft]):
                 f"The scorer knows only its own {len(own):,} tokens, not this vocabulary. Leave "
                 "vocabulary out, or pass a scorer for it."
             )
-        self.vocabulary = asked or own or grammar.vocabulary()
+        self.vocabulary = asked or own or generators.vocabulary()
         if max_length is None:
             is_ours = isinstance(found, FrozenDiscriminator)
             max_length = found.max_length if is_ours else _DEFAULT_LENGTH  # type: ignore[attr-defined]

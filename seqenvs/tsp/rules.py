@@ -15,7 +15,7 @@ from seqenvs.problem import Problem
 from seqenvs.seeding import uniform
 from seqenvs.tsp import kernels
 from seqenvs.tsp.cities import MAX_CITIES, MAX_MATRIX_CITIES, Cities
-from seqenvs.tsp.layouts import LAYOUTS, uneven_cities
+from seqenvs.tsp.generators import LAYOUTS, uneven_cities
 from seqenvs.tsp.metrics import distance, longest_leg
 from seqenvs.tsp.reading import read_cities
 

@@ -37,11 +37,11 @@ CASES = {
 
 
 def play(case):
-    """Play episodes within the mask, and a last one that breaks it as soon as it can."""
+    """Play episodes within the mask, and a last one that breaks it. Random play seldom pays."""
     env = gymnasium.make(f"seqenvs/{case.split()[0]}", **CASES[case])
     boxes = env.observation_space.items()
     spaces = {key: f"{b.dtype} {b.shape} {b.low.min():g} to {b.high.max():g}" for key, b in boxes}
-    turns, count = itertools.count(), 40 if case.startswith("KG") else 3  # A walk seldom pays.
+    turns, count = itertools.count(), 3 if "TSP" in case else 20 if "CSG" in case else 40
     env.reset(seed=2024)
     episodes = [_episode(env, turns, breaks=number == count - 1) for number in range(count)]
     return {"spaces": spaces, "instances": env.unwrapped.num_instances, "episodes": episodes}

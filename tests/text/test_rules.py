@@ -11,7 +11,7 @@ from sb3_contrib import MaskablePPO
 from seqenvs import InputError, InputWarning
 from seqenvs.agents import make_vec_env
 from seqenvs.testing import check_problem
-from seqenvs.text import TokenGen, Vocabulary, discriminator, grammar, scorers
+from seqenvs.text import TokenGen, Vocabulary, discriminator, generators, scorers
 from seqenvs.text.vocabulary import Sequences
 
 ID = "seqenvs/TokenGen-v0"
@@ -141,8 +141,8 @@ def test_bad_keywords_are_refused(keywords, cause):
 def test_the_shipped_discriminator_is_small_and_knows_its_grammar():
     assert Path(scorers.__file__).with_name("discriminator.safetensors").stat().st_size < 1e6
     problem, random = TokenGen(), np.random.default_rng(0)
-    assert problem.vocabulary.tokens == grammar.vocabulary().tokens
-    real = [problem.vocabulary.encode(row) for row in grammar.sentences(300, seed=9)]
+    assert problem.vocabulary.tokens == generators.vocabulary().tokens
+    real = [problem.vocabulary.encode(row) for row in generators.sentences(300, seed=9)]
     shuffled = [random.permutation(row).tolist() for row in real]
     scores = [problem.scorer(*Sequences.of(rows)) for rows in (real, shuffled)]
     assert (scores[0] > scores[1]).mean() > 0.98

@@ -11,8 +11,8 @@ from seqenvs.agents.algorithms.objective import objective
 from seqenvs.agents.batch import Simulator
 from seqenvs.agents.csg.bank import Bank, sharpen
 from seqenvs.csg import executor
+from seqenvs.csg.baselines import Search
 from seqenvs.csg.rules import problem_for
-from seqenvs.csg.search import Search
 from seqenvs.seeding import instance_range
 from tests.csg.helpers import LANGUAGES
 from tests.oracles import csg as oracle

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from seqenvs.csg import execute, executor, overlaps, read_shape
+from seqenvs.csg.baselines import USUAL_ROUNDS, Search
 from seqenvs.csg.language import FIRST_PRIMITIVE, pack
 from seqenvs.csg.rules import problem_for
-from seqenvs.csg.search import USUAL_ROUNDS, Search
 from seqenvs.seeding import instance_range
 from tests.csg.helpers import random_play
 from tests.oracles import csg as oracle

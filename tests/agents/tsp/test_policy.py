@@ -9,7 +9,7 @@ from seqenvs.agents.batch import Simulator
 from seqenvs.agents.distributions import MaskedCategorical
 from seqenvs.agents.rollout import Decoding, play_at_once, roll_out
 from seqenvs.agents.tsp import fused, glimpse, tally_kernels
-from seqenvs.agents.tsp.pointer import PointerNetwork
+from seqenvs.agents.tsp.policy import PointerNetwork
 from seqenvs.seeding import instance_range
 from seqenvs.tsp import TSP, MatrixTSP
 from seqenvs.tsp.rules import Places
