@@ -1,8 +1,9 @@
 """Stable-Baselines3 policies and algorithms for the seqenvs environments."""
 
+from . import distributions, search
 from .algorithms import DivergenceError, MaskedDQN, MaskedPPO, Reinforce, load_model
 from .csg import ProgramPolicy
-from .kg import PathPolicy, PGPRPolicy
+from .kg import PathPolicy, PGPRPolicy, train_complex, train_transe
 from .policies import MaskedPolicy, Network, SequencePolicy
 from .text import Mimic, PretrainedPolicy, SeqGAN, TokenPolicy
 from .tsp import PointerPolicy
@@ -24,6 +25,10 @@ __all__ = [
     "SeqGAN",
     "SequencePolicy",
     "TokenPolicy",
+    "distributions",
     "load_model",
     "make_vec_env",
+    "search",
+    "train_complex",
+    "train_transe",
 ]

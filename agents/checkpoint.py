@@ -8,8 +8,8 @@ import io
 import json
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -21,16 +21,20 @@ import torch
 from gymnasium import spaces
 
 from seqenvs.errors import FileFormatError
+from seqenvs.files.archives import open_archive
+from seqenvs.files.damage import reporting_damage
 from seqenvs.files.writing import write_atomically
+from seqenvs.memory import require_memory
 
 from .shipped import name_hint, shipped_folder
 
 FORMAT = 1
+MAX_BYTES = 1 << 35
 BEST, LAST = "best.zip", "last.zip"
 Place: TypeAlias = str | PathLike[str] | BinaryIO | io.BufferedIOBase
 
 _JSON, _TENSORS = "checkpoint.json", "tensors.safetensors"
-_MAX_PACKING = 1000  # Ours are stored plain; one that someone zipped again shrinks far less.
+_MAX_PACKING = 100  # Ours are stored plain; one that someone zipped again shrinks far less.
 
 # The only classes that a file can name: torch's activations and optimisers.
 _CLASSES = {
@@ -73,39 +77,43 @@ def write_checkpoint(place: Place, content: dict[str, Any]) -> None:
         place.write(buffer.getvalue())
         return
     path = Path(place)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # The write then says what is wrong.
+        path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path if path.suffix else path.with_suffix(".zip"), buffer.getvalue())
 
 
-def read_checkpoint(place: Place) -> dict[str, Any]:
-    """Return what `write_checkpoint` stored, with tensors on the CPU."""
+def read_checkpoint(place: Place, fix: str = "Use another, or copy it again.") -> dict[str, Any]:
+    """Return what `write_checkpoint` stored, with tensors on the CPU. `fix` is for damage."""
     source: Any = _find(Path(place)) if isinstance(place, str | PathLike) else place
     try:
-        with zipfile.ZipFile(source) as archive:
+        with (
+            reporting_damage(source, fix, "the checkpoint"),
+            open_archive(source, source, MAX_BYTES) as archive,
+        ):
             if _JSON not in archive.namelist():
                 raise FileFormatError(
                     source, None, "this is not a seqenvs checkpoint. If one of SB3's own "
                     "algorithms saved it, load it with that algorithm."
                 )  # fmt: skip
-            if any(m.file_size > _MAX_PACKING * (m.compress_size + 1) for m in archive.infolist()):
-                raise ValueError("it claims an impossible size")
-            packed = json.loads(archive.read(_JSON))
+            packed = json.loads(_member(archive, _JSON))
             if packed["format"] > FORMAT:
                 raise FileFormatError(
                     source, None, f"it has checkpoint format {packed['format']}, and this version "
                     f"of seqenvs reads up to {FORMAT}. Upgrade seqenvs."
                 )  # fmt: skip
-            return _unpack(packed["content"], safetensors.torch.load(archive.read(_TENSORS)))
-    except FileFormatError:
-        raise
+            return dict(
+                _unpack(packed["content"], safetensors.torch.load(_member(archive, _TENSORS)))
+            )
     except OSError as error:
-        raise FileFormatError(source, None, f"cannot be read ({error.strerror}).") from None
-    except (
-        zipfile.BadZipFile, zlib.error, safetensors.SafetensorError,
-        EOFError, KeyError, TypeError, ValueError, NotImplementedError,
-    ) as error:  # fmt: skip
-        cause = f"the checkpoint is truncated or damaged ({error}). Use another, or copy it again."
-        raise FileFormatError(source, None, cause) from None
+        raise FileFormatError(source, None, f"cannot be read ({error.strerror}). {fix}") from None
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    member = archive.getinfo(name)
+    if member.file_size > _MAX_PACKING * member.compress_size + (1 << 24):
+        raise ValueError("it claims an impossible size")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
 
 
 def _find(path: Path) -> Path:
@@ -163,7 +171,7 @@ def _unpack(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
     return {
         "$float": float,
         "$tensor": tensors.__getitem__,
-        "$full": lambda full: np.broadcast_to(np.array(full[1], full[2]), full[0]),
+        "$full": lambda full: _full(*full),
         "$array": torch.Tensor.numpy,
         "$tuple": tuple,
         "$dict": dict,
@@ -171,6 +179,11 @@ def _unpack(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
         "$class": _CLASSES.__getitem__,
         "$unsaved": lambda unsaved: Unsaved(*unsaved),
     }[kind](part)  # type: ignore[operator]
+
+
+def _full(shape: list[int], value: Any, dtype: str) -> np.ndarray:
+    require_memory(4 * math.prod(shape) * np.dtype(dtype).itemsize, "its spaces", "")
+    return np.broadcast_to(np.array(value, dtype), shape)
 
 
 _SPACES: dict[str, tuple[Any, tuple[str, ...]]] = {

@@ -8,8 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from seqenvs.kg import InteractionData, TripleData
-from seqenvs.kg.data import INTERACTS
+from seqenvs.kg.data import INTERACTS, InteractionData, TripleData
 from seqenvs.kg.embeddings import Embeddings
 from seqenvs.kg.triples import STAY
 

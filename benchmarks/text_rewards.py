@@ -24,7 +24,8 @@ from seqenvs.agents.text.discriminator import FILTERS, Discriminator
 from seqenvs.agents.text.oracles import as_network
 from seqenvs.agents.text.policy import TokenNetwork
 from seqenvs.agents.text.rollouts import prefix_values
-from seqenvs.text import Oracle, TokenGen
+from seqenvs.text import TokenGen
+from seqenvs.text.oracle import Oracle
 
 BATCH, LENGTH, ROLLOUTS = 64, 20, 16
 

@@ -11,7 +11,7 @@ from seqenvs.errors import FileFormatError, InputError, InputWarning, InvalidAct
 from seqenvs.problem import Problem
 from seqenvs.registry import register
 
-__version__ = "0.1.0"
+__version__ = "1.0.0"
 __all__ = [
     "FileFormatError",
     "InputError",

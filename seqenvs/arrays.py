@@ -1,5 +1,6 @@
 """Helpers for code that runs on NumPy and on torch. Nothing here imports torch unasked."""
 
+import copy
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,6 +12,8 @@ Array: TypeAlias = Any
 
 Rows = TypeVar("Rows", bound=tuple[Any, ...])
 """A `NamedTuple` of arrays that share their first axis."""
+
+Holder = TypeVar("Holder")
 
 
 def namespace(array: Array) -> Any:
@@ -50,6 +53,15 @@ def to_device(array: np.ndarray, device: Any) -> Array:
     import torch
 
     return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
+
+
+def with_arrays_on(holder: Holder, device: Any, *names: str) -> Holder:
+    """Return a shallow copy with these NumPy attributes on `device`; by default, all of them."""
+    moved = copy.copy(holder)
+    for name, value in vars(holder).items():
+        if isinstance(value, np.ndarray) and (name in names or not names):
+            setattr(moved, name, to_device(value, device))
+    return moved
 
 
 def resolve_device(device: Any) -> Any:

@@ -1,5 +1,6 @@
 """The errors and warnings that report a user's mistake, as opposed to a fault of ours."""
 
+import warnings
 from os import PathLike
 
 
@@ -25,3 +26,13 @@ class InvalidActionError(InputError):
 
 class InputWarning(UserWarning):
     """Input that was accepted on an assumption the user should know about."""
+
+
+def excerpt(text: str) -> str:
+    """Quote a piece of the input, cut to a length that suits a message."""
+    return repr(text if len(text) <= 50 else text[:47] + "...")
+
+
+def notify(path: str | PathLike[str], line: int | None, assumption: str) -> None:
+    """Warn that a file was read on an assumption."""
+    warnings.warn(str(FileFormatError(path, line, assumption)), InputWarning, stacklevel=2)

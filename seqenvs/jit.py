@@ -1,6 +1,8 @@
 """The one way in which numba kernels are declared."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,11 +13,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def declare(function: Function) -> Function:
         try:
-            return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
+            compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
         except RuntimeError:  # No writable cache folder: compile in every process instead.
             return cast(Function, numba.njit(error_model="numpy", **options)(function))
+        if (cache := getattr(compiled, "_cache", None)) is not None:
+            cache.save_overload = partial(_if_there_is_room, cache.save_overload)
+        return cast(Function, compiled)
 
     return declare
+
+
+def _if_there_is_room(save: Callable[..., None], *arguments: Any) -> None:
+    """numba lets a full disk end the program, though the kernel is compiled and ready."""
+    with suppress(OSError):
+        save(*arguments)
 
 
 kernel = _compiler()

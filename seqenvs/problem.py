@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from gymnasium import spaces
 
-from seqenvs.arrays import Array, take, to_device
+from seqenvs.arrays import Array, take, with_arrays_on
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +25,7 @@ class Problem(ABC, Generic[Instances, State]):
     a row, and must have two fields: `instance` (int64 `[rows]`, the row of `Instances` that the
     episode works on) and `action_mask` (bool `[rows, num_actions]`, true where allowed).
 
-    Rules are array code that runs on NumPy and on torch (see `seqenvs.arrays.namespace`) and never
+    Rules are array code that runs on NumPy and on torch (through `array_api_compat`) and never
     modifies its arguments. They may assume that every action is allowed by its mask: finished
     episodes, invalid actions and an empty final mask are the stepper's job.
 
@@ -160,11 +159,7 @@ class Problem(ABC, Generic[Instances, State]):
 
         NumPy attributes are moved. Instances are still made by the original, on the host.
         """
-        moved = copy.copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray):
-                setattr(moved, name, to_device(value, device))
-        return moved
+        return with_arrays_on(self, device)
 
     def observation_space(self) -> spaces.Dict:
         """Build the flat, sorted observation space of one episode."""

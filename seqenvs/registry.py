@@ -45,6 +45,11 @@ def registered_ids() -> list[str]:
     return [id for id, spec in gymnasium.registry.items() if spec.entry_point == _ENTRY_POINT]
 
 
+def problem_class(id: str) -> Any:
+    """Return what builds the rules behind a registered id."""
+    return _creator(gymnasium.spec(id).kwargs["problem"])
+
+
 def make_problem(id: str, **keywords: Any) -> Problem[Any, Any]:
     """Build the rules behind a registered id, without an env around them."""
     keywords = gymnasium.spec(one_of("The env id", id, registered_ids())).kwargs | keywords
@@ -60,5 +65,8 @@ def build_problem(source: ProblemSource, keywords: dict[str, Any]) -> Problem[An
                 f"Pass them to {type(source).__name__}(...) instead."
             )
         return source
-    creator: Any = load_env_creator(source) if isinstance(source, str) else source
-    return creator(**keywords)
+    return _creator(source)(**keywords)
+
+
+def _creator(source: Any) -> Any:
+    return load_env_creator(source) if isinstance(source, str) else source

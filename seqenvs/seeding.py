@@ -12,6 +12,8 @@ import numpy as np
 from seqenvs.jit import kernel
 from seqenvs.problem import Instances, Problem
 
+__all__ = ["instance_range", "uniform"]
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ONE = np.uint64(1)
 

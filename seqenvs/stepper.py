@@ -18,6 +18,11 @@ from seqenvs.seeding import draw_instances
 _LARGEST_HEAP_BLOCK = 31 << 20  # glibc adapts to blocks of up to 32 MiB.
 
 
+def row_bytes(space: Any) -> int:
+    """Return the size of one observation of a flat `Dict` space."""
+    return sum(math.prod(box.shape) * box.dtype.itemsize for box in space.spaces.values())
+
+
 def _keep_heap(size: int) -> None:
     """Free one untouched block of this many bytes.
 
@@ -43,10 +48,9 @@ class Stepper:
         self.seeds = np.uint64(secrets.randbits(63)) + self.all_rows.astype(np.uint64)
         self.counters = np.zeros(rows, np.uint64)
         self.started = False
-        boxes: dict[str, Any] = problem.observation_space().spaces
-        self._in_order: dict[str, Array] = dict.fromkeys(boxes)
-        row_bytes = sum(math.prod(box.shape) * box.dtype.itemsize for box in boxes.values())
-        _keep_heap(4 * rows * row_bytes)
+        space = problem.observation_space()
+        self._in_order: dict[str, Array] = dict.fromkeys(space.spaces)
+        _keep_heap(4 * rows * row_bytes(space))
         # The whole observation, where it is just arrays that the episodes keep up to date.
         self._standing: dict[str, np.ndarray] | None = None
         self._copied: list[str] = []

@@ -11,9 +11,10 @@ from gymnasium.vector.utils import batch_space
 from seqenvs.arrays import Array, to_device, to_numpy
 from seqenvs.checks import one_of, whole_number
 from seqenvs.errors import InputError, InvalidActionError
+from seqenvs.memory import require_memory
 from seqenvs.registry import ProblemSource, build_problem
 from seqenvs.rendering import METADATA, check_render_mode, render_row
-from seqenvs.stepper import Stepper
+from seqenvs.stepper import Stepper, row_bytes
 
 Observation = dict[str, Array]
 _INT64 = np.dtype(np.int64)
@@ -67,6 +68,11 @@ class ProblemVectorEnv(VectorEnv):
             )
         self.num_instances = self.problem.num_instances
         self.single_observation_space = self.problem.observation_space()
+        require_memory(  # The space's two bounds are each as large as an observation.
+            3 * self.num_envs * row_bytes(self.single_observation_space),
+            f"{self.num_envs:,} envs",
+            "Use fewer, or smaller instances.",
+        )
         self.single_action_space = spaces.Discrete(self.problem.num_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)

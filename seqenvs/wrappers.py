@@ -9,6 +9,8 @@ from gymnasium.vector import VectorEnv
 
 from seqenvs.errors import InputError
 
+__all__ = ["TianshouMask"]
+
 
 class TianshouMask(gymnasium.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
     """Observe `{"mask": the action mask, "obs": the whole observation}`.

@@ -1,4 +1,6 @@
-"""Flags that make each preset's whole run take seconds."""
+"""Flags and files that make each preset's whole run take seconds."""
+
+import numpy as np
 
 _BRIEF = ["--validations", 1, "--batch-size", 4]
 _WALKS = [*_BRIEF, "--steps", 2000, "--beam", 8]
@@ -22,3 +24,19 @@ QUICK = {
     "text-seqgan": [*_TEXT, "--oracle-sequences", 16],
     "text-sentiment": [*_BRIEF, "--steps", 20, "--max-length", 2],
 }
+
+
+def write_data(folder):
+    """Write a tiny file of each kind, which also makes a run's final test quick."""
+    dice = np.random.default_rng(0)
+    np.save(folder / "cities.npy", dice.random((20, 6, 2)))
+    ring = [(n, f"plus {step}", (n + step) % 15) for n in range(15) for step in (1, 2, 3)]
+    (folder / "triples.tsv").write_text("".join("e{}\t{}\te{}\n".format(*row) for row in ring))
+    bought = [f"u{user},i{item}\n" for user in range(8) for item in dice.permutation(12)[:7]]
+    (folder / "bought.csv").write_text("".join(["user,item\n", *bought]))
+    solids = np.zeros((3, 8, 8, 8), bool)
+    solids[0, 2:6, 2:6, 2:6] = solids[1, 1:5, 3:7, 2:5] = solids[2, 3:5, 1:7, 3:5] = True
+    np.savez(folder / "solids.npz", solids)
+    np.savez(folder / "figures.npz", solids[:, 3])
+    names = ("".join(dice.choice(list("abno"), dice.integers(2, 6))) for _ in range(60))
+    (folder / "names.txt").write_text("\n".join(names))

@@ -1,10 +1,7 @@
 """SB3's DQN, with an action mask that holds everywhere."""
 
 import inspect
-import os
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -22,7 +19,9 @@ from torch.nn import functional
 from seqenvs.arrays import resolve_device, to_numpy
 from seqenvs.checks import one_of, whole_number
 from seqenvs.errors import InputError
+from seqenvs.memory import memory_bytes
 from seqenvs.registry import registered_ids
+from seqenvs.stepper import row_bytes
 
 from ..policies import SequencePolicy
 from ..policies.values import CandidateQPolicy, best_allowed, masking
@@ -209,11 +208,10 @@ class MaskedDQN(Algorithm, DQN):
         return batch.rewards + (1 - batch.dones) * discounts * best
 
     def _fitting_buffer(self) -> int:
-        boxes = self.observation_space.spaces.values()  # type: ignore[attr-defined]
-        each = 20 + 2 * sum(int(np.prod(box.shape)) * box.dtype.itemsize for box in boxes)
+        each = 20 + 2 * row_bytes(self.observation_space)
         if self._asked["buffer_size"] is None:
             return max(2 * self.n_envs, min(_DEFAULT_TRANSITIONS, _DEFAULT_BYTES // each))
-        size, memory = whole_number("buffer_size", self._asked["buffer_size"], 1), _memory()
+        size, memory = whole_number("buffer_size", self._asked["buffer_size"], 1), memory_bytes()
         if size * each > _SHARE_OF_MEMORY * memory:
             raise InputError(
                 f"A replay buffer of {size:,} transitions takes {size * each / 1e9:,.1f} GB, and "
@@ -252,14 +250,3 @@ def _masked(observation: Any, masks: Any) -> Any:
 
 def _any_allowed(mask: Tensor) -> np.ndarray:
     return to_numpy(best_allowed(torch.rand(mask.shape, device=mask.device), mask))[:, 0]
-
-
-def _memory() -> float:
-    """Return the bytes of the machine, or of its container; infinity where neither is known."""
-    limits = [np.inf]
-    with suppress(AttributeError, OSError, ValueError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits)

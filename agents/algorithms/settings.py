@@ -2,7 +2,11 @@
 
 import math
 from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin
+
+import numpy as np
 
 from seqenvs.checks import one_of, whole_number
 from seqenvs.errors import InputError
@@ -19,14 +23,35 @@ ScheduleName = Literal["constant", "linear", "exponential"]
 GROUP_BASELINES = ("group-mean", "leave-one-out", "rank")
 
 
+_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (bool | np.bool_, "true or false"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    str: (str, "text"),
+    tuple: (tuple, "a list"),
+}
+
+
+def _require_kind(name: str, value: Any, kinds: tuple[Any, ...]) -> None:
+    if kinds[0] in _KINDS and not (value is None and NoneType in kinds):
+        kind, words = _KINDS[kinds[0]]
+        if not isinstance(value, kind):
+            raise InputError(f"{name} is {value!r:.50}, but must be {words}.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """A dataclass whose choices and ranges are checked when it is made."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
+            value, kinds = getattr(self, field.name), get_args(field.type) or (field.type,)
             if get_origin(field.type) is Literal:
-                one_of(field.name, getattr(self, field.name), get_args(field.type))
+                one_of(field.name, value, kinds)
+            elif get_origin(field.type) is tuple:
+                _require_kind(field.name, value, (tuple,))
+            else:
+                _require_kind(field.name, value, kinds)
 
     def _whole(self, low: int, *names: str) -> None:
         for name in names:
@@ -41,7 +66,7 @@ class Settings:
             value = getattr(self, name)
             if value is None:
                 continue
-            fits = isinstance(value, int | float) and math.isfinite(value) and low <= value <= high
+            fits = math.isfinite(value) and low <= value <= high
             if not fits or (span[0], value) == ("(", low) or (span[-1], value) == (")", high):
                 raise InputError(f"{name} is {value!r}, but must be a number in {span}.")
 

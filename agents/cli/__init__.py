@@ -1,6 +1,7 @@
 """The `seqenvs` command."""
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -54,16 +55,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.showwarning = _show_warning
         try:
             _COMMANDS[one_of("The command", words[0], _COMMANDS)](words[1:])
+            sys.stdout.flush()
         except InputError as error:
             return _fail(2, f"error: {error}")
-        except MemoryError:
-            return _fail(
-                2, "error: out of memory. Use a smaller --batch-size or smaller instances."
-            )
         except DivergenceError as error:
             return _fail(1, f"error: {error} The last good checkpoint is kept.")
         except TeamError as error:
             return _fail(1, f"error: {error}")
+        except (MemoryError, RuntimeError) as error:
+            if not _is_out_of_memory(error):
+                raise
+            return _fail(2, "error: out of memory. Use a smaller batch, network or instances.")
+        except BrokenPipeError:  # The reader has seen enough, as `head` does.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except OSError as error:
+            place = f" ({error.filename})" if error.filename else ""
+            return _fail(2, f"error: {error.strerror or error}{place}. Fix that, and try again.")
         except KeyboardInterrupt as stop:
             hint = f" Continue with: seqenvs train --resume {stop.args[0]}" if stop.args else ""
             return _fail(130, f"Stopped.{hint}")
@@ -72,8 +80,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _is_out_of_memory(error: Exception) -> bool:
+    """On a CPU, torch has no class for it."""
+    is_named = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return is_named or any(words in str(error) for words in ("allocate memory", "bad_alloc"))
+
+
 def _fail(code: int, message: str) -> int:
-    print(printable(message), file=sys.stderr)
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
     return code
 
 

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import tyro
-from gymnasium.envs.registration import load_env_creator
 
 from seqenvs.checks import one_of
-from seqenvs.registry import registered_ids
+from seqenvs.registry import problem_class, registered_ids
 
 from .. import runs
 from ..catalog import PRESETS, SOLVERS
@@ -25,13 +23,8 @@ def parsed(function: Callable[..., Any], name: str) -> Callable[[list[str]], Any
 
 def list_contents() -> None:
     """Show the environments, the training presets and the trained models."""
-    problems = {id: gymnasium.spec(id).kwargs["problem"] for id in registered_ids()}
     print_table(
-        ("environment", "what it is"),
-        (
-            (id, summary(load_env_creator(source) if isinstance(source, str) else source))
-            for id, source in problems.items()
-        ),
+        ("environment", "what it is"), ((id, summary(problem_class(id))) for id in registered_ids())
     )
     print_table(
         ("preset", "what it trains", "--algorithm"),

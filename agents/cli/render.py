@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium.envs.registration import load_env_creator
-from gymnasium.envs.registration import spec as find_spec
 from PIL import Image
 
 from seqenvs.checks import one_of, whole_number
 from seqenvs.env import ProblemEnv
 from seqenvs.errors import InputError
 from seqenvs.files.writing import write_atomically
-from seqenvs.registry import make_problem, registered_ids
+from seqenvs.registry import make_problem, problem_class, registered_ids
 
 from ..runs import open_run
 from ..terminal import printable
@@ -42,9 +40,8 @@ def render(
         problem = make_problem(id)
     else:
         task, trained = open_run(model)
-        problem, source = task.problem, find_spec(id).kwargs["problem"]
-        rules: Any = load_env_creator(source) if isinstance(source, str) else source
-        if not isinstance(problem, rules):
+        problem = task.problem
+        if not isinstance(problem, problem_class(id)):
             raise InputError(
                 f"{model} was trained on {type(problem).__name__}, so it cannot play {id}. "
                 "`seqenvs list` shows the ids."

@@ -18,7 +18,8 @@ from seqenvs.csg.reading import conform, read_placed
 from seqenvs.csg.rules import problem_for
 from seqenvs.csg.voxels import resampled_frame
 from seqenvs.errors import InputError
-from seqenvs.files.writing import write_atomically
+from seqenvs.files.opening import unpacked_name
+from seqenvs.files.writing import refuse_overwriting, write_atomically
 
 from ..algorithms import load_model
 from ..runs.plots import save_figure
@@ -57,9 +58,7 @@ def solve(
     whole_number("--max-primitives", max_primitives, 1, MAX_PRIMITIVES)
     if not 0 <= seconds < math.inf:
         raise InputError(f"--seconds is {seconds}, but must be a number from 0 up.")
-    for output in (scad, stl, picture):
-        if output is not None and output.resolve() == file.resolve():
-            raise InputError(f"Writing {output} would overwrite the input. Choose another name.")
+    refuse_overwriting(file, scad, stl, picture)
     trained = None if model is None else _load(model, language, device)
     name = language if trained is None else trained.policy.network.language
     grid, frame = read_placed(file, executor.get_language(name or "plad").shape[0])
@@ -69,7 +68,7 @@ def solve(
     # The answer comes first, so that it is not lost if a file cannot be written.
     (print_json if json else _print_answer)(answer)
     if not json:
-        stem = Path(file.name.removesuffix(".gz")).stem
+        stem = unpacked_name(file).stem
         picture = picture or Path(f"{stem}-csg.png")
         scad = scad or _unused(Path(f"{stem}-csg.scad"))
     program = answer["program"], rules.name
@@ -79,9 +78,9 @@ def solve(
         draw_program(figure.add_subplot(), target, execute(*program), program[0])
 
     if scad is not None:
-        write_atomically(scad, to_openscad(*program, frame).encode())
+        write_atomically(scad, to_openscad(*program, *frame).encode())
     if stl is not None:
-        write_atomically(stl, to_stl(*program, frame))
+        write_atomically(stl, to_stl(*program, *frame))
     if picture is not None:
         save_figure(picture, draw)
     for label, path in (("OpenSCAD", scad), ("Mesh", stl), ("Picture", picture)):

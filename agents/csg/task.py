@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +14,12 @@ from seqenvs.csg.reading import ShapeSet, read_shapes
 from seqenvs.csg.rules import problem_for
 from seqenvs.csg.standard import standard_code
 from seqenvs.errors import InputError
-from seqenvs.files.arrays import read_arrays
-from seqenvs.files.writing import write_atomically
+from seqenvs.files.arrays import read_arrays, write_arrays
 from seqenvs.seeding import instance_range
 
 from ..runs import Metrics, Task
+from ..runs.plots import panels
+from ..runs.task import HELD_OUT_SEEDS, split_rows
 from . import evaluation
 from .policy import ProgramPolicy
 
@@ -29,10 +29,7 @@ if TYPE_CHECKING:
     from .presets import ShapePreset
 
 _STORED = "shapes.npz"
-_FEWEST_TO_SPLIT = 20
 _LONG_PRIMITIVES, _LONG_SHAPES = 7, 60  # All 500 of that set would take minutes.
-# Above every seed that a run accepts, so that no training stream meets these instances.
-_SEEDS = {"validation": 2**32 + 4321, "test": 2**32 + 1234}
 
 
 class CSGTask(Task):
@@ -71,9 +68,7 @@ class CSGTask(Task):
 
     def store(self, folder: Path) -> None:
         if self.own is not None:
-            buffer = io.BytesIO()
-            np.savez_compressed(buffer, words=self.own.words, is_test=self.own.is_test)
-            write_atomically(folder / _STORED, buffer.getvalue())
+            write_arrays(folder / _STORED, self.own._asdict(), compress=True)
 
     def validate(self, model: Any) -> Metrics:
         words = self._shapes("validation", self.preset.validation_shapes)
@@ -117,18 +112,10 @@ class CSGTask(Task):
         words = self._shapes("test", 6)
         code = evaluation.decode(model, self.problem, words, evaluation.BEAM)
         results = executor.top_words(self.language, code)[:, 0]
-        columns = min(3, len(words))
-        lines = -(-len(words) // columns)
-        figure.set_size_inches(4.6 * columns, 4.3 * lines)
         figure.suptitle("The best programs of the policy's beam, unrefined")
-        for row in range(len(words)):
+        for row, axes in enumerate(panels(figure, len(words), 4.6, 4.3)):
             target, result = (unpack(each[row], self.language.shape) for each in (words, results))
-            draw_program(
-                figure.add_subplot(lines, columns, row + 1),
-                target,
-                result,
-                self.language.text(code[row]),
-            )
+            draw_program(axes, target, result, self.language.text(code[row]))
 
     def _figures(self, model: Any, problem: CSG, words: np.ndarray) -> dict[str, np.ndarray]:
         distinct, repeats = np.unique(words, axis=0, return_inverse=True)
@@ -145,7 +132,7 @@ class CSGTask(Task):
         assert count is not None
         if (split, self.language.name) == ("test", "csgnet"):
             return self.problem.results(standard_code("short")[:count]).words
-        return instance_range(self.problem, _SEEDS[split], 0, count).words
+        return instance_range(self.problem, HELD_OUT_SEEDS[split], 0, count).words
 
     def _load(self, folder: Path) -> ShapeSet:
         arrays = read_arrays(folder / _STORED, max_bytes=1 << 36)
@@ -156,17 +143,10 @@ class CSGTask(Task):
 
 
 def _split(is_test: np.ndarray) -> dict[str, np.ndarray]:
-    """Take every tenth shape, so that sorted data splits evenly."""
     stated, rest = np.flatnonzero(is_test), np.flatnonzero(~is_test)
-    stated, rest = (stated, rest) if len(rest) else (rest, stated)
-    if len(rest) < _FEWEST_TO_SPLIT:
-        return {"train": rest, "validation": rest, "test": stated if len(stated) else rest}
-    test = stated if len(stated) else rest[9::10]
-    return {
-        "train": np.setdiff1d(rest, [*rest[8::10], *test]),
-        "validation": rest[8::10],
-        "test": test,
-    }
+    return (
+        split_rows(rest, stated) if len(stated) and len(rest) else split_rows(np.r_[rest, stated])
+    )
 
 
 def _means(figures: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from seqenvs.errors import InputError
-from seqenvs.kg import KGPath, TripleData, baselines
+from seqenvs.kg import KGPath, baselines
+from seqenvs.kg.data import TripleData
 from seqenvs.kg.embeddings import Embeddings
 from seqenvs.kg.loading import load_triples
 from seqenvs.kg.metrics import query_metrics, ranks_from_scores

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from seqenvs.errors import InputError, InputWarning
-from seqenvs.kg import InteractionData, KGRecommend, baselines, read_interactions
+from seqenvs.kg import KGRecommend, baselines, read_interactions
 from seqenvs.kg.building import known_interactions
-from seqenvs.kg.data import INTERACTS
+from seqenvs.kg.data import INTERACTS, InteractionData
 from seqenvs.kg.loading import load_interactions
 from seqenvs.kg.metrics import paired_difference, top_items, user_metrics
 from seqenvs.kg.rules import Queries

@@ -21,6 +21,7 @@ from seqenvs.kg.triples import scramble
 from seqenvs.rendering import draw_row
 
 from ..runs import Task
+from ..runs.plots import panels
 from .beams import Reach, Walker
 
 if TYPE_CHECKING:
@@ -88,12 +89,9 @@ class WalkTask(Task, Generic[Data]):
         reach = Reach(walker, queries)
         first = self.proposals(queries, reach, 1)
         episodes = reach.explain(np.where(first < 0, reach.best().argmax(1)[:, None], first))
-        columns = min(3, len(first))
-        lines = -(-len(first) // columns)
-        figure.set_size_inches(4.6 * columns, 3.8 * lines)
         figure.suptitle("The likeliest path to the first answer, on test data")
-        for row in range(len(first)):
-            draw_row(figure.add_subplot(lines, columns, row + 1), walker.problem, episodes, row)
+        for row, axes in enumerate(panels(figure, len(first), 4.6, 3.8)):
+            draw_row(axes, walker.problem, episodes, row)
 
 
 def named_test_rows(data: Dataset, path: str) -> list[NamedTriple]:

@@ -3,18 +3,22 @@
 import csv
 import io
 import json
+import os
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, fields, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from seqenvs.checks import one_of, whole_number
 from seqenvs.errors import FileFormatError, InputError
+from seqenvs.files.damage import reporting_damage
 from seqenvs.files.text import read_text
-from seqenvs.files.writing import write_atomically
+from seqenvs.files.writing import is_unfinished, write_atomically
 
 from ..catalog import PRESETS
 from ..checkpoint import BEST, LAST
@@ -23,6 +27,16 @@ from .preset import Preset
 from .task import Metrics
 
 FORMAT = 1
+
+
+def require_free(out: Path | None) -> None:
+    """Raise unless a new run may begin in `out`."""
+    if out and out.exists() and not (out.is_dir() and all(map(is_unfinished, out.iterdir()))):
+        is_run = RunFolder(out).config.exists()
+        resuming = f", or continue that run with --resume {out}" if is_run else ""
+        raise InputError(
+            f"{out} exists, and a run never overwrites anything. Choose another --out{resuming}."
+        )
 
 
 class RunFolder:
@@ -37,53 +51,27 @@ class RunFolder:
         self.tensorboard = path / "tensorboard"
 
     @classmethod
-    def choose(cls, out: Path | None, name: str) -> "RunFolder":
-        """Check that `out` is free, or find the first free `runs/NAME-N`. Nothing is made yet."""
-        if out is None:
-            numbered = (Path("runs") / f"{name}-{number}" for number in count(1))
-            out = next(path for path in numbered if not path.exists())
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise InputError(
-                f"{out} exists, and a run never overwrites anything. Choose another --out, or "
-                f"continue that run with --resume {out}."
-            )
-        return cls(out)
+    @contextmanager
+    def claimed(cls, out: Path | None, name: str) -> Iterator["RunFolder"]:
+        """Make and lock a new run's folder: `out`, or else the first free `runs/NAME-N`."""
+        numbered = (Path("runs") / f"{name}-{number}" for number in count(1))
+        folder = cls(out or next(filter(_make, numbered)))
+        _make(folder.path)
+        with folder.locked():
+            require_free(folder.path)
+            yield folder
 
     def of_seed(self, seed: int) -> "RunFolder":
         """Return the folder of one run of `--seeds`."""
         return RunFolder(self.path / f"seed-{seed}")
 
-    def create(self) -> None:
-        """Make the folder."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"Cannot make {self.path} ({error.strerror}). Choose another --out."
-            ) from None
-
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep a second trainer out, where the system has locks that die with their process."""
-        if sys.platform == "win32":
+        """Keep a second trainer out, and clear away what a killed one was writing."""
+        with _locked(self.path):
+            for path in filter(is_unfinished, list(self.path.iterdir())):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
             yield
-            return
-        import fcntl
-        import os
-
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(
-                    f"Another process is training in {self.path}. Wait, or use another folder."
-                ) from None
-            except OSError:
-                pass  # Some network file systems have no locks.
-            yield
-        finally:
-            os.close(descriptor)
 
     def write_config(self, name: str, preset: Preset, seeds: Sequence[int] = ()) -> None:
         """Record the preset's name and every setting; and the seeds, if there is a run for each."""
@@ -106,9 +94,9 @@ class RunFolder:
         if not self.config.is_file():
             raise InputError(
                 f"{self.path} is not a run folder: it has no config.json. Give the folder that "
-                "`seqenvs train` printed."
+                "`seqenvs train` printed. A run that ended before writing it must start afresh."
             )
-        try:
+        with reporting_damage(self.config, "Restore the file."):
             config = json.loads(read_text(self.config))
             if config["format"] > FORMAT:
                 cause = f"run format {config['format']} is newer than this seqenvs. Upgrade it."
@@ -118,10 +106,13 @@ class RunFolder:
                 for key, value in config["settings"].items()
             }
             preset = with_algorithm(PRESETS[config["preset"]], config["algorithm"])
-            return config["preset"], replace(preset, **settings), list(config.get("seeds", ()))
-        except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
-            cause = f"these are not a run's settings ({error}). Restore the file."
-            raise FileFormatError(self.config, getattr(error, "lineno", None), cause) from None
+            seeds = [whole_number("A seed", seed, 0) for seed in config.get("seeds", ())]
+        for name in settings:
+            one_of(f"A setting in {self.config}", name, [field.name for field in fields(preset)])
+        try:
+            return config["preset"], replace(preset, **settings), seeds
+        except InputError as error:
+            raise FileFormatError(self.config, None, str(error)) from None
 
     def command(self) -> str:
         """Return a command line that trains this run again."""
@@ -154,11 +145,8 @@ class RunFolder:
 
     def read_result(self) -> Metrics:
         """Return what `write_result` wrote."""
-        try:
+        with reporting_damage(self.result, "Delete the file, and resume."):
             return dict(json.loads(read_text(self.result)))
-        except (json.JSONDecodeError, TypeError) as error:
-            cause = f"these are not a run's results ({error}). Delete the file, and resume."
-            raise FileFormatError(self.result, getattr(error, "lineno", None), cause) from None
 
     def wandb_id(self, fresh: str) -> str:
         """Return the id of this run at wandb, which is `fresh` the first time."""
@@ -166,6 +154,41 @@ class RunFolder:
         if not path.exists():
             write_atomically(path, fresh.encode())
         return read_text(path).strip()
+
+
+def _make(path: Path) -> bool:
+    """Make a folder, and tell whether it is new."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.mkdir()
+            return True
+    except OSError as error:
+        raise InputError(f"Cannot make {path} ({error.strerror}). Choose another --out.") from None
+    return False
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Lock a folder, where the system has locks that die with their process."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"Another process is training in {path}. Wait, or use another folder."
+            ) from None
+        except OSError:
+            pass  # Some network file systems have no locks.
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _write_json(path: Path, value: Any) -> None:

@@ -1,6 +1,5 @@
 """TensorBoard and Weights & Biases, as outputs of SB3's logger."""
 
-import importlib
 import os
 import secrets
 from collections.abc import Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat
 
 from seqenvs.errors import InputError
+from seqenvs.extras import import_extra
 
 from .folder import RunFolder
 from .preset import Preset
@@ -19,13 +19,7 @@ from .preset import Preset
 def require_loggers(preset: Preset) -> None:
     """Raise unless the packages that `preset.log` names are installed."""
     for name in preset.log:
-        try:
-            importlib.import_module(name)
-        except ImportError:
-            raise InputError(
-                f"--log {name} needs the package {name}, of the log extra. Install it with: "
-                "pip install 'seqenvs[log]'"
-            ) from None
+        import_extra(name, f"--log {name}")
 
 
 @contextmanager
@@ -69,7 +63,7 @@ class _Wandb(KVWriter):
 
 
 def _start_wandb(preset: Preset, folder: RunFolder) -> Any:
-    wandb: Any = importlib.import_module("wandb")
+    wandb = import_extra("wandb", "--log wandb")
     try:
         return wandb.init(
             project=os.environ.get("WANDB_PROJECT", "seqenvs"),

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from seqenvs.errors import InputError
@@ -34,6 +35,14 @@ def save_figure(path: Path, draw: Callable[[Figure], None]) -> None:
     write_atomically(path, buffer.getvalue())
 
 
+def panels(figure: Figure, count: int, width: float, height: float) -> list[Axes]:
+    """Size a figure for so many panels of these inches, three a line, and return them."""
+    columns = min(_COLUMNS, count)
+    lines = -(-count // columns)
+    figure.set_size_inches(width * columns, height * lines)
+    return [figure.add_subplot(lines, columns, place + 1) for place in range(count)]
+
+
 def plot_curves(figure: Figure, rows: list[dict[str, float]]) -> None:
     """Plot the validation metrics and the main training figures against training time."""
     logged = dict.fromkeys(key for row in rows for key in row)
@@ -41,10 +50,7 @@ def plot_curves(figure: Figure, rows: list[dict[str, float]]) -> None:
         logged.pop("ep_rew_mean", None)  # The same, over fewer episodes.
     names = [name for name in logged if name.startswith("validation_")]
     names += [name for name in _TRAINING_CURVES if name in logged]
-    lines = -(-len(names) // _COLUMNS)
-    figure.set_size_inches(4 * _COLUMNS, 3 * lines)
-    for place, name in enumerate(names, 1):
-        axes = figure.add_subplot(lines, _COLUMNS, place)
+    for axes, name in zip(panels(figure, len(names), 4, 3), names, strict=True):
         minutes, values = zip(
             *((row["seconds"] / 60, row[name]) for row in rows if name in row), strict=True
         )

@@ -60,7 +60,8 @@ class Preset(Settings, ABC):
         if self.minutes is not None and self.steps is not None:
             raise InputError("Both minutes and steps are set. A run has one budget: drop either.")
         self._within("(0, inf)", "minutes")
-        self._whole(1, "steps", "threads", "batch_size", "validations")
+        self._whole(1, "steps", "batch_size", "validations")
+        whole_number("threads", 1 if self.threads is None else self.threads, 1, 4096)
         whole_number("seed", self.seed, 0, 2**32 - 1)
         for name in self.log:
             one_of("log", name, get_args(LogName))

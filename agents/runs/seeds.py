@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from seqenvs.errors import InputError
 
-from .folder import RunFolder
+from .folder import RunFolder, require_free
 from .preset import Preset
 from .task import Metrics
 from .trainer import Prepared, begin, prepare, resume
@@ -29,10 +29,9 @@ def train_seeds(
             "differ. For one run, use --seed."
         )
     first, *_ = (replace(preset, seed=seed) for seed in seeds)
-    folder = RunFolder.choose(out, name)
+    require_free(out)
     prepared = [prepare(first)]
-    folder.create()
-    with folder.locked():
+    with RunFolder.claimed(out, name) as folder:
         folder.write_config(name, first, seeds)
         return folder, _finish(folder, preset.device, prepared)
 
@@ -72,7 +71,7 @@ def _finish(folder: RunFolder, device: str | None, prepared: list[Prepared]) -> 
                 results.append(resume(run.path, device)[1])
             else:
                 task, model = prepared.pop() if prepared else prepare(replace(preset, seed=seed))
-                results.append(begin(name, task, model, run))
+                results.append(begin(name, task, model, run.path)[1])
                 del task, model
     except KeyboardInterrupt:
         raise KeyboardInterrupt(folder.path) from None

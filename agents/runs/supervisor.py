@@ -141,7 +141,7 @@ class Supervisor(BaseCallback):
     def _judge(self, value: float) -> None:
         score = self.model.notes["score"] = value if self.task.maximise else -value
         if self._best is None or score >= self._best or self.task.keeps_last:
-            self._best = score
+            self._best, self.model.notes["seconds"] = score, self.seconds
             self.model.save(self.folder.best, exclude=["optimizer"])
         line = f"validation {self.task.criterion} {value:.4f}"
         if hasattr(self, "_bar") and not self._bar.disable:

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from seqenvs.problem import Problem
 
 from ..algorithms.base import Algorithm
@@ -14,6 +16,22 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Metrics = dict[str, float | int | str]
+
+HELD_OUT_SEEDS = {"validation": 2**32 + 4321, "test": 2**32 + 1234}
+"""Above every seed that a run accepts, so that no training stream meets their instances."""
+FEWEST_TO_SPLIT = 20
+
+
+def split_rows(rows: np.ndarray, test: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """Hold out a tenth to validate, and one to test unless `test` is given.
+
+    They are every tenth row, so that sorted data splits evenly. Too few rows serve for all.
+    """
+    if len(rows) < FEWEST_TO_SPLIT:
+        return {"train": rows, "validation": rows, "test": rows if test is None else test}
+    validation, test = rows[8::10], rows[9::10] if test is None else test
+    train = np.setdiff1d(rows, np.concatenate([validation, test]))
+    return {"train": train, "validation": validation, "test": test}
 
 
 class Task(ABC):

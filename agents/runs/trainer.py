@@ -12,12 +12,14 @@ import torch
 from numba.core.event import install_listener
 
 from seqenvs.arrays import resolve_device
-from seqenvs.errors import InputError
+from seqenvs.errors import InputError, notify
+from seqenvs.files.writing import WriteError
 
 from ..algorithms.base import Algorithm
+from ..checkpoint import BEST, LAST, read_checkpoint
 from ..shipped import name_hint, shipped_folder
 from ..team import Team, TeamError
-from .folder import RunFolder
+from .folder import RunFolder, require_free
 from .logs import log_metrics, open_logs, require_loggers
 from .plots import plot_curves, save_figure
 from .preset import Preset
@@ -36,8 +38,8 @@ def train(name: str, preset: Preset, out: Path | None = None) -> tuple[RunFolder
     Raises:
         KeyboardInterrupt: After Ctrl-C, once a checkpoint is saved. It holds the folder.
     """
-    folder = RunFolder.choose(out, name)
-    return folder, begin(name, *prepare(preset), folder)
+    require_free(out)
+    return begin(name, *prepare(preset), out)
 
 
 def prepare(preset: Preset) -> Prepared:
@@ -47,13 +49,13 @@ def prepare(preset: Preset) -> Prepared:
     return task, require_spreadable(task.new_model())
 
 
-def begin(name: str, task: Task, model: Algorithm, folder: RunFolder) -> Metrics:
+def begin(name: str, task: Task, model: Algorithm, out: Path | None) -> tuple[RunFolder, Metrics]:
     """Make the run's folder, and train what `prepare` returned."""
-    folder.create()
-    with folder.locked():
-        task.store(folder.path)
-        folder.write_config(name, task.preset)
-        return _finish(task, folder, model)
+    with RunFolder.claimed(out, name) as folder:
+        folder.write_config(name, task.preset)  # From here on, the run can be resumed.
+        with _resumable(folder):
+            task.store(folder.path)
+            return folder, _finish(task, folder, model)
 
 
 def resume(path: Path, device: str | None = None) -> tuple[RunFolder, Metrics]:
@@ -62,10 +64,38 @@ def resume(path: Path, device: str | None = None) -> tuple[RunFolder, Metrics]:
     preset = folder.read_config()
     preset = preset if device is None else replace(preset, device=device)
     _set_up(preset)
-    with folder.locked():
-        task = preset.task(path)
-        model = task.saved_model(folder.last) if folder.last.exists() else task.new_model()
+    with folder.locked(), _resumable(folder):
+        task, model = _reopen(preset, folder)
         return folder, _finish(task, folder, require_spreadable(model))
+
+
+def _reopen(preset: Preset, folder: RunFolder) -> Prepared:
+    saved = [path for path in (folder.last, folder.best) if path.exists()]
+    for path in saved:
+        rest = "goes on from the other checkpoint" if len(saved) > 1 else "starts over"
+        read_checkpoint(path, f"Copy it again; or delete it, and the run {rest}.")
+    try:
+        task = preset.task(folder.path)
+    except InputError:
+        if saved:
+            raise
+        task = preset.task(None)  # The run ended while it was storing its data.
+        task.store(folder.path)
+    if saved and saved[0] != folder.last:
+        notify(folder.path, None, f"there is no {LAST}, so the run goes on from {BEST}.")
+    return task, task.saved_model(saved[0]) if saved else task.new_model()
+
+
+@contextmanager
+def _resumable(folder: RunFolder) -> Iterator[None]:
+    """Add to whatever stops a run the way to go on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(folder.path) from None
+    except (WriteError, TeamError) as error:
+        hint = f"Every checkpoint so far is kept. Go on with: seqenvs train --resume {folder.path}"
+        raise type(error)(f"{error} {hint}") from None
 
 
 def follow(team: Team) -> None:
@@ -104,6 +134,8 @@ def _finish(task: Task, folder: RunFolder, model: Any) -> Metrics:
         _learn(model, Supervisor(task, folder, model, logs))
         rows = model.notes["rows"]
         save_figure(folder.curves, lambda figure: plot_curves(figure, rows))
+        if not folder.best.exists():
+            model.save(folder.best, exclude=["optimizer"])
         model.set_parameters(folder.best)
         task.export(folder.path, model)
         result = task.test(model)
@@ -118,14 +150,10 @@ def _learn(model: Any, supervisor: Supervisor) -> None:
         timing = install_listener("numba:compiler_lock", supervisor.compiling)
         with _deferring_interrupts(supervisor), timing:
             model.learn(_UNBOUNDED, supervisor, log_interval=None, reset_num_timesteps=False)
-    except TeamError as error:
-        raise TeamError(
-            f"{error} Start the job again with --resume {supervisor.folder.path}"
-        ) from None
     finally:
         supervisor.close()
     if supervisor.pace.interrupted:
-        raise KeyboardInterrupt(supervisor.folder.path)
+        raise KeyboardInterrupt
 
 
 @contextmanager

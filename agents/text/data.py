@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import warnings
 from dataclasses import dataclass
@@ -11,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from seqenvs.errors import FileFormatError, InputWarning
-from seqenvs.files.arrays import is_array_file, read_arrays
+from seqenvs.errors import InputWarning
+from seqenvs.files.arrays import is_array_file, read_arrays, write_arrays
+from seqenvs.files.damage import reporting_damage
 from seqenvs.files.text import read_text
 from seqenvs.files.writing import write_atomically
-from seqenvs.text import Oracle, Vocabulary, generators, read_corpus
+from seqenvs.text import Vocabulary, generators, read_corpus
+from seqenvs.text.oracle import Oracle
 from seqenvs.text.reading import is_table
 from seqenvs.text.vocabulary import Sequences
 
@@ -82,26 +83,26 @@ class TextData:
             for split in _SPLITS
             for name, array in getattr(self, split)._asdict().items()
         }
-        _write_arrays(folder / _SEQUENCES, arrays)
         if self.oracle is not None:
-            _write_arrays(folder / _ORACLE, self.oracle.arrays)
+            write_arrays(folder / _ORACLE, self.oracle.arrays, compress=True)
+        write_arrays(folder / _SEQUENCES, arrays, compress=True)  # Last: with it, all is there.
 
     @classmethod
     def read(cls, folder: Path) -> TextData:
         """Read what `write` stored."""
         arrays = read_arrays(folder / _SEQUENCES, max_bytes=1 << 33)
         oracle = Oracle.read(folder / _ORACLE) if (folder / _ORACLE).exists() else None
-        try:
+        with reporting_damage(folder / _VOCABULARY, "Restore it."):
             vocabulary = Vocabulary(**json.loads(read_text(folder / _VOCABULARY)))
+        with reporting_damage(folder / _SEQUENCES, "Restore it."):
             sets = [
                 Sequences(*(arrays[f"{split}_{name}"] for name in Sequences._fields))
                 for split in _SPLITS
             ]
-        except (json.JSONDecodeError, KeyError, TypeError) as error:
-            cause = (
-                f"{_VOCABULARY} or {_SEQUENCES} is not as the run wrote it ({error}). Restore it."
-            )
-            raise FileFormatError(folder, None, cause) from None
+            if not all(
+                0 <= part.tokens.min() <= part.tokens.max() < len(vocabulary) for part in sets
+            ):
+                raise ValueError(f"its ids are not those of {_VOCABULARY}")
         return cls(vocabulary, sets, oracle)
 
 
@@ -131,9 +132,3 @@ def _split(sequences: list[list[str]], needs_test: bool) -> list[list[list[str]]
 
 def _notify(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=2)
-
-
-def _write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
-    write_atomically(path, buffer.getvalue())

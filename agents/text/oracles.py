@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from seqenvs.text import Oracle, TokenGen
+from seqenvs.text import TokenGen
+from seqenvs.text.oracle import Oracle
 
 from .policy import TokenNetwork
 

@@ -4,7 +4,7 @@ import textwrap
 
 from matplotlib.axes import Axes
 
-from seqenvs.text.drawing import legible
+from seqenvs.labels import columns, plain, shorten
 
 from .evaluation import Figures, Scale, smooth
 
@@ -51,19 +51,11 @@ def list_samples(axes: Axes, title: str, texts: list[str]) -> None:
     """Print as many texts as fit."""
     lines: list[str] = []
     for text in texts:
-        more = textwrap.wrap(legible(text, 4 * _COLUMNS), _COLUMNS, subsequent_indent="    ")
+        text = shorten(text, 4 * _COLUMNS) or " "
+        more = textwrap.wrap(text, _COLUMNS * len(text) // columns(text), subsequent_indent="    ")
         if len(lines) + len(more) > _LINES:
             break
         lines += more
     axes.set_axis_off()
     axes.set_title(title, loc="left")
-    axes.text(
-        0,
-        0.98,
-        "\n".join(lines),
-        family="DejaVu Sans Mono",
-        size=9,
-        va="top",
-        linespacing=1.4,
-        parse_math=False,
-    )
+    axes.text(0, 0.98, "\n".join(lines), size=9, va="top", linespacing=1.4, **plain(monospace=True))

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from seqenvs.checks import whole_number
 from seqenvs.errors import InputError
+from seqenvs.extras import import_extra
 from seqenvs.problem import Problem
-from seqenvs.text.extra import extra
 from seqenvs.text.pretrained import load, load_model
 
 from ..catalog import register_policy
@@ -212,7 +212,7 @@ class PretrainedNetwork(Network):
 
 
 def _new_past() -> Any:
-    return extra("transformers", "A Hugging Face model").DynamicCache()
+    return import_extra("transformers", "A Hugging Face model").DynamicCache()
 
 
 def _inputs(prompts: Tensor, actions: Tensor) -> Tensor:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import tempfile
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seqenvs.errors import FileFormatError, InputError, InputWarning
+from seqenvs.errors import InputWarning
+from seqenvs.files.damage import reporting_damage
 from seqenvs.files.text import read_text
-from seqenvs.files.writing import write_atomically
+from seqenvs.files.writing import WriteError, unfinished_path, write_atomically
 from seqenvs.seeding import listed_instances
 from seqenvs.text import Classifier, TokenGen
 from seqenvs.text.metrics import distinct
@@ -70,15 +70,14 @@ class SentimentTask(Task):
         write_atomically(folder / _PROMPTS, json.dumps(self.prompts, indent=1).encode())
 
     def export(self, folder: Path, model: Any) -> None:
+        scratch = unfinished_path(folder)
         try:
-            with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
-                model.policy.network.save_pretrained(Path(scratch, MODEL))
-                shutil.rmtree(folder / MODEL, ignore_errors=True)
-                os.replace(Path(scratch, MODEL), folder / MODEL)
+            model.policy.network.save_pretrained(scratch)
+            shutil.rmtree(folder / MODEL, ignore_errors=True)
+            os.replace(scratch, folder / MODEL)
         except Exception as error:  # safetensors reports a full disk in a kind of its own.
-            raise InputError(
-                f"Cannot write {folder / MODEL}: {error}. Fix that, then --resume."
-            ) from None
+            shutil.rmtree(scratch, ignore_errors=True)
+            raise WriteError(f"Cannot write {folder / MODEL}: {error}. Fix that.") from None
 
     def validate(self, model: Any) -> Metrics:
         untuned = self._untuned(model)
@@ -175,10 +174,6 @@ def _read(path: str, column: str | None) -> list[str]:
 
 
 def _load(path: Path) -> dict[str, list[str]]:
-    try:
+    with reporting_damage(path, "Restore it."):
         stored = json.loads(read_text(path))
         return {split: list(stored[split]) for split in _SPLITS}
-    except (json.JSONDecodeError, KeyError, TypeError):
-        raise FileFormatError(
-            path, None, "this is not the file that the run wrote. Restore it."
-        ) from None

@@ -47,4 +47,4 @@ def solve(
     if json:
         print_json({"samples": samples})
     else:
-        print("\n".join(printable(sample).replace("\n", "\\n") for sample in samples))
+        print("\n".join(map(printable, samples)))

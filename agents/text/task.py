@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seqenvs.errors import InputError
-from seqenvs.files.text import excerpt
+from seqenvs.errors import InputError, excerpt
 from seqenvs.seeding import instance_range
-from seqenvs.text import Oracle
 from seqenvs.text.discriminator import FILE, FrozenDiscriminator
+from seqenvs.text.oracle import Oracle
 from seqenvs.text.reading import splitter
 from seqenvs.text.scorers import DEFAULT, find_scorer
 from seqenvs.text.vocabulary import Sequences

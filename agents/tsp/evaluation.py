@@ -22,13 +22,18 @@ _PAIRS_AT_ONCE = 50_000  # Pairs of cities in one pass, which keeps the tables i
 _WORK_PER_INSTANCE = 1e8  # Starts times symmetries times n^2: all starts up to 232 cities.
 
 
-def problem_for(model: Any, cities: Cities) -> TSP | MatrixTSP:
-    """Present the cities in the form that the model reads."""
-    if cities.num_cities > MOST_CITIES:
+def require_size(num_cities: int) -> None:
+    """Refuse more cities than a policy takes."""
+    if num_cities > MOST_CITIES:
         raise InputError(
-            f"{cities.num_cities:,} cities are past the limit of {MOST_CITIES:,} for a policy. "
+            f"{num_cities:,} cities are past the limit of {MOST_CITIES:,} for a policy. "
             "Split the instance; `seqenvs solve tsp` also takes up to 10,000 without --model."
         )
+
+
+def problem_for(model: Any, cities: Cities) -> TSP | MatrixTSP:
+    """Present the cities in the form that the model reads."""
+    require_size(cities.num_cities)
     dim = model.policy.network.dim
     if dim is None:
         return MatrixTSP(instances=cities)

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from seqenvs.errors import InputError
+from seqenvs.files.opening import unpacked_name
+from seqenvs.files.writing import refuse_overwriting
 from seqenvs.tsp import Cities, baselines, read_cities, write_tour
 from seqenvs.tsp.drawing import draw_tour
 from seqenvs.tsp.projection import embed_matrix
@@ -46,9 +48,7 @@ def solve(
         tour_file: Also write the tour here, in TSPLIB's format.
         device: cpu, cuda, or auto for CUDA where there is one.
     """
-    for output in (picture, tour_file):
-        if output is not None and output.resolve() == file.resolve():
-            raise InputError(f"Writing {output} would overwrite the input. Choose another name.")
+    refuse_overwriting(file, picture, tour_file)
     cities = read_cities(file)
     if len(cities) > 1:
         raise InputError(
@@ -75,7 +75,7 @@ def solve(
     if cities.labels is not None:
         answer["names"] = [cities.labels[0][city] for city in tour]
     if picture is None and not json:
-        picture = Path(f"{Path(file.name.removesuffix('.gz')).stem}-tour.png")
+        picture = Path(f"{unpacked_name(file).stem}-tour.png")
     # The answer comes first, so that it is not lost if a file cannot be written.
     (print_json if json else _print_answer)(answer)
     if tour_file is not None:

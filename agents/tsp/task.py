@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from seqenvs.errors import InputError
-from seqenvs.files.arrays import read_arrays
-from seqenvs.files.writing import write_atomically
+from seqenvs.files.arrays import read_arrays, write_arrays
 from seqenvs.seeding import instance_range
 from seqenvs.tsp import TSP, Cities, MatrixTSP, read_cities
 from seqenvs.tsp.drawing import draw_tour
@@ -18,6 +16,8 @@ from seqenvs.tsp.metrics import METRICS
 from seqenvs.tsp.standard import reference_lengths, standard_cities
 
 from ..runs import Metrics, Task
+from ..runs.plots import panels
+from ..runs.task import FEWEST_TO_SPLIT, HELD_OUT_SEEDS, split_rows
 from . import evaluation
 from .policy import PointerPolicy
 
@@ -29,9 +29,6 @@ if TYPE_CHECKING:
 _STORED = "cities.npz"
 _TEST_INSTANCES = 1000
 _VALIDATION_CITIES = 6400  # 320 instances of 20 cities, 128 of 50.
-_FEWEST_TO_SPLIT = 20
-# Above every seed that a run accepts, so that no training stream meets these instances.
-_SEEDS = {"validation": 2**32 + 4321, "test": 2**32 + 1234}
 
 
 class TSPTask(Task):
@@ -50,8 +47,10 @@ class TSPTask(Task):
         if preset.data is not None:
             self.own = read_cities(preset.data) if folder is None else _load(folder / _STORED)
         training = None if self.own is None else self._cities("train")
-        self.problem = self._rules(preset.num_cities, training)
         sizes = getattr(preset, "other_sizes", ())
+        for size in (training.num_cities if training else preset.num_cities or 2, *sizes):
+            evaluation.require_size(size)
+        self.problem = self._rules(preset.num_cities, training)
         if sizes and self.own is not None:
             raise InputError("--other-sizes is for generated cities. Leave it out, or --data.")
         self._variants = [self._rules(size, None) for size in sizes]
@@ -73,10 +72,8 @@ class TSPTask(Task):
 
     def store(self, folder: Path) -> None:
         if self.own is not None:
-            buffer = io.BytesIO()
-            numbers: Any = self.own.matrices if self.own.points is None else self.own.points
-            np.savez(buffer, **{self.own.metric: numbers})
-            write_atomically(folder / _STORED, buffer.getvalue())
+            numbers = self.own.matrices if self.own.points is None else self.own.points
+            write_arrays(folder / _STORED, {self.own.metric: numbers})
 
     def validate(self, model: Any) -> Metrics:
         if self._validation is None:
@@ -90,7 +87,7 @@ class TSPTask(Task):
             return evaluation.score(model, read_cities(data), None)
         size = self.problem.num_cities
         if self.own is not None:
-            held_out = len(self.own) >= _FEWEST_TO_SPLIT
+            held_out = len(self.own) >= FEWEST_TO_SPLIT
             result = evaluation.score(model, self._cities("test"), None)
             return result | {
                 "tested_on": "held-out instances" if held_out else "training instances"
@@ -104,12 +101,9 @@ class TSPTask(Task):
     def draw(self, figure: Figure, model: Any) -> None:
         cities = self._cities("test", 6)
         lengths, tours = evaluation.search_tours(model, evaluation.problem_for(model, cities))
-        columns = min(3, len(cities))
-        lines = -(-len(cities) // columns)
-        figure.set_size_inches(4 * columns, 4.2 * lines)
         figure.suptitle("The policy's best tours, unpolished")
-        for index, coords in enumerate(cities.unit_coords()):
-            axes = figure.add_subplot(lines, columns, index + 1)
+        places = zip(panels(figure, len(cities), 4, 4.2), cities.unit_coords(), strict=True)
+        for index, (axes, coords) in enumerate(places):
             title = f"length {lengths[index].min():,.6g}"
             draw_tour(
                 axes,
@@ -135,23 +129,15 @@ class TSPTask(Task):
     def _cities(self, split: Any, count: int | None = None) -> Cities:
         """Return up to `count` instances of "train", "validation" or "test"."""
         if self.own is not None:
-            order = np.arange(len(self.own))
-            if len(order) >= _FEWEST_TO_SPLIT:  # Every tenth, so that sorted data splits evenly.
-                parts = {
-                    "train": order % 10 < 8,
-                    "validation": order % 10 == 8,
-                    "test": order % 10 == 9,
-                }
-                order = order[parts[split]]
-            return _subset(self.own, order[:count])
+            return _subset(self.own, split_rows(np.arange(len(self.own)))[split][:count])
         assert count is not None
         if isinstance(self.problem, MatrixTSP):
-            matrices = instance_range(self.problem, _SEEDS[split], 0, count).exact
+            matrices = instance_range(self.problem, HELD_OUT_SEEDS[split], 0, count).exact
             return read_cities(matrices, arrays_are="distances")
         if self._is_uniform:
             points = standard_cities(self.problem.num_cities, split, count, self.problem.dim)
         else:
-            points = instance_range(self.problem, _SEEDS[split], 0, count).exact
+            points = instance_range(self.problem, HELD_OUT_SEEDS[split], 0, count).exact
         return read_cities(points, arrays_are="coordinates")
 
 
@@ -164,7 +150,7 @@ def _subset(cities: Cities, order: np.ndarray) -> Cities:
 
 def _load(path: Path) -> Cities:
     """Read what `store` wrote: one array, named after its metric."""
-    metric, numbers = next(iter(read_arrays(path).items()))
+    metric, numbers = next(iter(read_arrays(path, max_bytes=1 << 36).items()))
     if metric not in METRICS:
         raise InputError(f"{path} is not the file that the run wrote. Restore it.")
     names = tuple(f"instance {index}" for index in range(len(numbers)))

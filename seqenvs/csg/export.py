@@ -7,9 +7,9 @@ import numpy as np
 
 from seqenvs.csg.executor import get_language
 from seqenvs.csg.language import FIRST_PRIMITIVE, Language, Primitive
-from seqenvs.csg.meshes import Frame, extra
 from seqenvs.csg.vocabularies import triangle_corners
 from seqenvs.errors import InputError
+from seqenvs.extras import import_extra
 
 Part = TypeVar("Part")
 
@@ -90,13 +90,16 @@ def _build(
     return join(1, stack[0], leaf(Solid("cube", [side / 2] * 3, [side - growth] * 3)))
 
 
-def to_openscad(text: str, language: str = "csgnet", frame: Frame = Frame()) -> str:  # noqa: B008
+def to_openscad(
+    text: str, language: str = "csgnet", origin: Sequence[float] = (0, 0, 0), cell: float = 1
+) -> str:
     """Return a program as OpenSCAD source. A 2D one is one cell thick.
 
     Args:
         text: The program.
         language: Its language.
-        frame: Where the grid lies, as `reading.read_placed` tells it; by default in cells.
+        origin: Where the grid's lowest corner lies.
+        cell: The side of a cell.
     """
     units = {
         "cube": "cube(1, center = true)",
@@ -112,7 +115,7 @@ def to_openscad(text: str, language: str = "csgnet", frame: Frame = Frame()) -> 
         return [f"{_OPERATORS[operator]}() {{", *(f"  {line}" for line in left + right), "}"]
 
     body = _build(text, language, leaf, join)
-    placement = f"translate({_vector(frame.origin)}) scale({frame.cell:.9g})"
+    placement = f"translate({_vector(origin)}) scale({cell:.9g})"
     return "\n".join(["$fn = 48;", placement, *body, ""])
 
 
@@ -120,9 +123,11 @@ def _vector(numbers: Sequence[float]) -> str:
     return f"[{', '.join(f'{number:.9g}' for number in numbers)}]"
 
 
-def to_stl(text: str, language: str = "csgnet", frame: Frame = Frame()) -> bytes:  # noqa: B008
+def to_stl(
+    text: str, language: str = "csgnet", origin: Sequence[float] = (0, 0, 0), cell: float = 1
+) -> bytes:
     """Return a program as a watertight binary STL file. The arguments are as in `to_openscad`."""
-    library = extra("manifold3d")
+    library = import_extra("manifold3d", "Writing a mesh")
     units = {
         "cube": library.Manifold.cube((1, 1, 1), True),
         "sphere": library.Manifold.sphere(0.5, _SEGMENTS),
@@ -145,5 +150,5 @@ def to_stl(text: str, language: str = "csgnet", frame: Frame = Frame()) -> bytes
     triangles["normal"] = normals / np.maximum(
         np.linalg.norm(normals, axis=1, keepdims=True), 1e-300
     )
-    triangles["corners"] = corners * frame.cell + frame.origin
+    triangles["corners"] = corners * cell + origin
     return b"seqenvs".ljust(80) + len(triangles).to_bytes(4, "little") + triangles.tobytes()

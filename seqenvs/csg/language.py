@@ -6,14 +6,13 @@ A grid is **words**: one int64 for each row along its last axis, with cell k in 
 
 from __future__ import annotations
 
-import copy
 import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from seqenvs.arrays import Array, namespace, to_device
+from seqenvs.arrays import Array, namespace, with_arrays_on
 from seqenvs.errors import InputError
 
 UNION, INTERSECTION, DIFFERENCE, FIRST_PRIMITIVE = 1, 2, 3, 4
@@ -107,11 +106,7 @@ class Language(ABC):
 
     def to(self, device: Any) -> Self:
         """Return a copy whose array code takes tensors on `device`."""
-        moved = copy.copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray):
-                setattr(moved, name, to_device(value, device))
-        return moved
+        return with_arrays_on(self, device)
 
     def refuse(self, text: str, at: int, cause: str) -> NoReturn:
         """Raise an error that points at a character of a program."""

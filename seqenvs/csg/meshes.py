@@ -1,14 +1,15 @@
 """Read meshes, and sample them at the centres of a grid's cells."""
 
 import io
-from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from seqenvs.errors import FileFormatError, InputError
-from seqenvs.files.text import FilePath, notify, read_text
+from seqenvs.errors import FileFormatError, notify
+from seqenvs.extras import import_extra
+from seqenvs.files.opening import FilePath
+from seqenvs.files.text import read_text
 from seqenvs.jit import kernel
 
 SUFFIXES = (".stl", ".obj", ".off", ".ply", ".glb")
@@ -22,17 +23,9 @@ class Frame(NamedTuple):
     cell: float = 1.0
 
 
-def extra(name: str) -> Any:
-    """Import a package of the `mesh` extra."""
-    try:
-        return import_module(name)
-    except ImportError:
-        raise InputError(f"Meshes need {name}. Run: pip install 'seqenvs[mesh]'") from None
-
-
 def read_triangles(path: FilePath, content: bytes, suffix: str) -> np.ndarray:
     """Return the corners of every triangle, float64 `[n, 3, 3]`. No other file is opened."""
-    trimesh = extra("trimesh")
+    trimesh = import_extra("trimesh", "Reading a mesh")
     is_binary_stl = len(content) == 84 + 50 * int.from_bytes(content[80:84], "little")
     if suffix in (".obj", ".off") or (suffix == ".stl" and not is_binary_stl):
         if (

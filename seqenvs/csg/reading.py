@@ -14,7 +14,7 @@ from seqenvs.csg.language import Language, pack
 from seqenvs.csg.meshes import Frame
 from seqenvs.errors import FileFormatError, InputError
 from seqenvs.files.arrays import read_arrays
-from seqenvs.files.text import FilePath, open_bytes
+from seqenvs.files.opening import FilePath, byte_chunks, ending
 
 MAX_FILE_BYTES = 1 << 30
 _GRID_READERS = {".binvox": voxels.read_binvox, ".vox": voxels.read_vox}
@@ -40,9 +40,9 @@ def read_shape(path: FilePath, size: int = 64) -> np.ndarray:
 
 def read_placed(path: FilePath, size: int) -> tuple[np.ndarray, Frame]:
     """Do `read_shape`, and tell where the grid lies in the file's own units."""
-    suffix = _suffix(path)
+    suffix = ending(path)
     if suffix in _ARRAYS:
-        arrays = list(read_arrays(path).values())
+        arrays = list(_read_grids(path, 3).values())
         grid = np.squeeze(_unpacked(arrays[0]))
         if len(arrays) > 1 or grid.ndim not in (2, 3):
             found = ", ".join(str(array.shape) for array in arrays[:4])
@@ -52,10 +52,7 @@ def read_placed(path: FilePath, size: int) -> tuple[np.ndarray, Frame]:
         return _filled(path, grid), Frame()
     if suffix not in _SUFFIXES:
         raise FileFormatError(path, None, f"a shape's name must end in {', '.join(_SUFFIXES)}.")
-    with open_bytes(path) as file:
-        content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise FileFormatError(path, None, "it is past the limit of 1 GiB. Simplify the shape.")
+    content = b"".join(byte_chunks(path, MAX_FILE_BYTES))
     if suffix in _GRID_READERS:
         return _GRID_READERS[suffix](path, content), Frame()
     triangles = meshes.read_triangles(path, content, suffix)
@@ -106,19 +103,29 @@ def _grids(source: Any, language: Language) -> Iterator[tuple[FilePath, np.ndarr
         for path in sorted(Path(source).rglob("*")):
             parts = path.relative_to(source).parts
             if (
-                _suffix(path) in _SUFFIXES
+                ending(path) in _SUFFIXES
                 and path.is_file()
                 and not any(part.startswith(".") for part in parts)
             ):
                 for name, grid, is_test in _grids(path, language):
                     yield name, grid, is_test or "test" in parts
-    elif _suffix(source) in _ARRAYS:
-        for key, array in read_arrays(source).items():
+    elif ending(source) in _ARRAYS:
+        for key, array in _read_grids(source, len(language.shape)).items():
             yield from (
                 (*named, key == "test") for named in _unstack(f"{source}, {key}", array, language)
             )
     else:
         yield source, read_shape(source, language.shape[0]), False
+
+
+def _read_grids(path: FilePath, dim: int) -> dict[str, np.ndarray]:
+    """Read arrays whose last `dim` axes are a grid's, but for any of one channel."""
+
+    def check(_: str, shape: tuple[int, ...]) -> None:
+        sides = [side for side in shape if side != 1]
+        voxels.require_size(path, tuple(sides[-dim:]) or (1,))
+
+    return read_arrays(path, check=check)
 
 
 def _unstack(name: str, array: np.ndarray, language: Language) -> Iterator[tuple[str, np.ndarray]]:
@@ -146,18 +153,11 @@ def _unpacked(array: np.ndarray) -> np.ndarray:
 
 def _filled(name: FilePath, values: np.ndarray) -> np.ndarray:
     """Fill the cells above half the highest value, or above 0 if they look like labels."""
-    if (
-        values.dtype.kind not in "biuf"
-        or not values.size
-        or not (np.isfinite(values) & (values >= 0)).all()
-    ):
+    voxels.require_size(name, values.shape)
+    if values.dtype.kind not in "biuf" or not (np.isfinite(values) & (values >= 0)).all():
         raise FileFormatError(
             name, None, "cells must be bools or finite numbers from 0 up. For signed distances, "
             "save `distances <= 0`."
         )  # fmt: skip
     is_graded = values.dtype.kind == "f" or values.max() >= 128
     return values > (values.max() / 2 if is_graded else 0)
-
-
-def _suffix(path: FilePath) -> str:
-    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix

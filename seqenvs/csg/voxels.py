@@ -8,17 +8,20 @@ import numpy as np
 
 from seqenvs.csg.meshes import Frame
 from seqenvs.errors import FileFormatError
-from seqenvs.files.text import FilePath
+from seqenvs.files.damage import reporting_damage
+from seqenvs.files.opening import FilePath
 
-MAX_CELLS = 2**27
-"""512 a side in 3D."""
+MAX_CELLS, MAX_SIDE = 2**27, 2**14
+"""In all, which is 512 a side in 3D; and along any one axis."""
 
 
-def _require_size(path: FilePath, shape: tuple[int, ...]) -> None:
-    if min(shape) < 1 or math.prod(shape) > MAX_CELLS:
+def require_size(path: FilePath, shape: tuple[int, ...]) -> None:
+    """Refuse a grid that is past the limits."""
+    if min(shape) < 1 or max(shape) > MAX_SIDE or math.prod(shape) > MAX_CELLS:
         raise FileFormatError(
             path, None, f"it claims a grid of {' by '.join(map(str, shape))}, but a grid has "
-            f"from 1 to {MAX_CELLS:,} cells. Save it at a lower resolution."
+            f"from 1 to {MAX_CELLS:,} cells, and at most {MAX_SIDE:,} a side. Save it at a lower "
+            "resolution."
         )  # fmt: skip
 
 
@@ -39,7 +42,7 @@ def read_binvox(path: FilePath, content: bytes) -> np.ndarray:
             shape = tuple(map(int, words[1:]))
     if shape is None:
         raise FileFormatError(path, None, "the header has no 'dim' line. Write the file again.")
-    _require_size(path, shape)
+    require_size(path, shape)
     body = np.frombuffer(file.read(), np.uint8)
     values, runs = body[: len(body) // 2 * 2].reshape(-1, 2).T
     if runs.sum(dtype=np.int64) != math.prod(shape):
@@ -58,7 +61,7 @@ def read_vox(path: FilePath, content: bytes) -> np.ndarray:
         )
     chunks: dict[bytes, list[bytes]] = {b"SIZE": [], b"XYZI": []}
     at = 8
-    try:
+    with reporting_damage(path, "Save it again."):
         while at < len(content):
             name, size, children = struct.unpack_from("<4sII", content, at)
             if at + 12 + size + children > len(content):
@@ -69,15 +72,12 @@ def read_vox(path: FilePath, content: bytes) -> np.ndarray:
         if len(models) == 1:
             shape, (count,) = struct.unpack("<3I", sizes[0]), struct.unpack_from("<I", models[0])
             cells = np.frombuffer(models[0], np.uint8, 4 * count, 4).reshape(-1, 4)[:, :3]
-    except (struct.error, ValueError, IndexError) as error:
-        cause = f"the file is truncated or damaged ({error}). Save it again."
-        raise FileFormatError(path, None, cause) from None
     if len(models) != 1:
         cause = (
             f"it is a scene of {len(models)} models, and a shape is one. Merge them, or export one."
         )
         raise FileFormatError(path, None, cause)
-    _require_size(path, shape)
+    require_size(path, shape)
     if (cells >= shape).any():
         raise FileFormatError(path, None, "a voxel lies outside the model's size. Save it again.")
     grid = np.zeros(shape, bool)
@@ -91,7 +91,7 @@ def read_picture(path: FilePath, content: bytes) -> np.ndarray:
 
     try:
         with Image.open(io.BytesIO(content), formats=["PNG", "BMP", "GIF", "JPEG"]) as opened:
-            _require_size(path, opened.size)
+            require_size(path, opened.size)
             image = ImageOps.exif_transpose(opened)
             opacity = (
                 np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
@@ -125,10 +125,11 @@ def resample(grid: np.ndarray, side: int) -> np.ndarray:
     if set(grid.shape) == {side}:
         return grid
     shares, longest = grid.astype(np.float32), max(grid.shape)
-    for size in grid.shape:
+    for axis in np.argsort(grid.shape)[::-1]:  # The longest first, so that the array never swells.
+        size = grid.shape[axis]
         edges = (np.arange(side + 1) * longest / side - (longest - size) // 2)[:, None]
         weights = np.diff(np.clip(edges - np.arange(size), 0, 1), axis=0) * side / longest
-        shares = np.tensordot(shares, weights.astype(np.float32), (0, 1))
+        shares = np.moveaxis(np.tensordot(weights.astype(np.float32), shares, (1, axis)), 0, axis)
     return shares >= 0.5 - 1e-5
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import islice
 
 from seqenvs.errors import FileFormatError
-from seqenvs.files.text import FilePath
+from seqenvs.files.opening import FilePath
 
 _MAX_LINES_IN_A_CELL = 100
 

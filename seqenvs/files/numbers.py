@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqenvs.errors import FileFormatError
-from seqenvs.files.text import FilePath, excerpt
+from seqenvs.errors import FileFormatError, excerpt
+from seqenvs.files.opening import FilePath
 
 _JOINER = "\0"  # No decoded text holds it.
 _SPACES = " \u00a0\u2009\u202f'\u2019"

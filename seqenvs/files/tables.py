@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from seqenvs.errors import excerpt, notify
 from seqenvs.files.cells import split_line, split_quoted_row
-from seqenvs.files.numbers import is_number, parse_numbers
-from seqenvs.files.text import MAX_STREAM_BYTES, FilePath, excerpt, notify, read_lines
-
-__all__ = ["Row", "is_number", "parse_numbers", "read_rows"]
+from seqenvs.files.numbers import is_number
+from seqenvs.files.opening import FilePath
+from seqenvs.files.text import MAX_STREAM_BYTES, read_lines
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 20

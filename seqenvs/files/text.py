@@ -1,25 +1,19 @@
 """Decode text files, however they were saved."""
 
 import codecs
-import gzip
 import io
-import os
-import stat
-import warnings
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, TypeAlias, cast
+from typing import cast
 
-from seqenvs.errors import FileFormatError, InputWarning
-
-FilePath: TypeAlias = str | os.PathLike[str]
+from seqenvs.errors import FileFormatError, notify
+from seqenvs.files.opening import FilePath, byte_chunks
 
 MAX_TEXT_BYTES = 1 << 28
-MAX_STREAM_BYTES = 1 << 32
-MAX_LINE_CHARACTERS = 1 << 26
+"""Of a file that is held whole."""
+MAX_STREAM_BYTES = 1 << 31
+"""Of one that is read line by line."""
+MAX_LINE_CHARACTERS = 1 << 20
 
-_CHUNK_BYTES = 1 << 20
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -37,31 +31,6 @@ _BINARY_FORMATS = {
 }
 
 
-@contextmanager
-def open_bytes(path: FilePath) -> Iterator[IO[bytes]]:
-    """Open a file, unpacking it if it is gzip. Failures to read become `FileFormatError`."""
-    try:
-        if "\0" in os.fspath(path):
-            raise FileNotFoundError
-        mode = os.stat(path).st_mode
-        if stat.S_ISDIR(mode):
-            raise FileFormatError(path, None, "this is a folder. Name a file in it.")
-        if not stat.S_ISREG(mode):  # Readers look at a file twice, which a pipe does not allow.
-            raise FileFormatError(path, None, "this is a pipe or a device. Save it to a file.")
-        with open(path, "rb") as file:
-            is_gzip = file.read(2) == b"\x1f\x8b"
-            file.seek(0)
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_gzip else file
-    except FileNotFoundError:
-        raise FileFormatError(path, None, "there is no such file. Check the path.") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        cause = "the compressed data is truncated or damaged. Fetch or compress the file again."
-        raise FileFormatError(path, None, cause) from None
-    except OSError as error:
-        cause = f"the file cannot be read ({error.strerror or error})."
-        raise FileFormatError(path, None, cause) from None
-
-
 def read_text(path: FilePath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """Return a file's text, with "\\n" for every line end.
 
@@ -72,63 +41,47 @@ def read_text(path: FilePath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
     return "".join(_text_chunks(path, max_bytes))
 
 
-def read_lines(path: FilePath, *, max_bytes: int = MAX_STREAM_BYTES) -> Iterator[str]:
+def read_lines(
+    path: FilePath, *, max_bytes: int = MAX_STREAM_BYTES, max_line: int = MAX_LINE_CHARACTERS
+) -> Iterator[str]:
     """Yield the lines of `read_text(path)`, without their ends, in bounded memory."""
-    unfinished, count = "", 0
+    unfinished, length, count = [], 0, 0
     for chunk in _text_chunks(path, max_bytes):
-        lines = (unfinished + chunk).split("\n")
-        if len(lines[0]) > MAX_LINE_CHARACTERS:
-            cause = f"the line has over {MAX_LINE_CHARACTERS:,} characters. Break it up."
+        first, *lines = chunk.split("\n")
+        unfinished.append(first)
+        length += len(first)
+        if length > max_line:
+            cause = f"the line has over {max_line:,} characters. Break it up."
             raise FileFormatError(path, count + 1, cause)
-        unfinished = lines.pop()
-        count += len(lines)
-        yield from lines
-    if unfinished:
-        yield unfinished
+        if lines:
+            yield "".join(unfinished)
+            unfinished, count = [lines[-1]], count + len(lines)
+            length = len(lines.pop())
+            yield from lines
+    if length:
+        yield "".join(unfinished)
 
 
 def ends_mid_line(path: FilePath) -> bool:
     """Tell whether a text file stops with no line end or space, as a truncated one may."""
     tail = b""
-    for chunk in _byte_chunks(path, MAX_STREAM_BYTES):
+    for chunk in byte_chunks(path, MAX_STREAM_BYTES):
         tail = (tail + chunk)[-4:]
     return not tail.rstrip(b"\0")[-1:].isspace()
 
 
-def excerpt(text: str) -> str:
-    """Quote a piece of a file, cut to a length that suits a message."""
-    return repr(text if len(text) <= 50 else text[:47] + "...")
+def _marked_encoding(path: FilePath, head: bytes) -> str | None:
+    """Return the encoding that a file's first bytes state, or refuse one that is no text."""
+    for magic, kind in _BINARY_FORMATS.items():
+        if head.startswith(magic):
+            raise FileFormatError(path, None, f"this is not text but {kind}.")
+    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
 
 
-def notify(path: FilePath, line: int | None, assumption: str) -> None:
-    """Warn that a file was read on an assumption."""
-    warnings.warn(str(FileFormatError(path, line, assumption)), InputWarning, stacklevel=2)
-
-
-def _byte_chunks(path: FilePath, max_bytes: int) -> Iterator[bytes]:
-    """Yield the unpacked file piece by piece, and last an empty piece."""
-    with open_bytes(path) as file:
-        size = 0
-        while chunk := file.read(_CHUNK_BYTES):
-            size += len(chunk)
-            if size > max_bytes:
-                cause = f"the file holds more than the limit of {max_bytes:,} bytes. Split it."
-                raise FileFormatError(path, None, cause)
-            yield chunk
-    yield b""
-
-
-def _find_encoding(path: FilePath, max_bytes: int) -> str:
+def _unmarked_encoding(path: FilePath, max_bytes: int) -> str:
     """Scan the whole file, as the one byte that rules out UTF-8 may be its last."""
     utf8 = codecs.getincrementaldecoder("utf-8")()
-    for index, chunk in enumerate(_byte_chunks(path, max_bytes)):
-        if index == 0:
-            for mark, encoding in _BYTE_ORDER_MARKS.items():
-                if chunk.startswith(mark):
-                    return encoding
-            for magic, kind in _BINARY_FORMATS.items():
-                if chunk.startswith(magic):
-                    raise FileFormatError(path, None, f"this is not text but {kind}.")
+    for chunk in byte_chunks(path, max_bytes):
         if b"\0" in chunk:
             break  # Decoding stops here too, and names the line.
         try:
@@ -140,19 +93,23 @@ def _find_encoding(path: FilePath, max_bytes: int) -> str:
 
 
 def _text_chunks(path: FilePath, max_bytes: int) -> Iterator[str]:
-    encoding = _find_encoding(path, max_bytes)
-    # Bytes that do not decode become NUL, so that one search finds the line of either fault.
-    decoder = io.IncrementalNewlineDecoder(
-        codecs.getincrementaldecoder(encoding)("seqenvs.nul"), translate=True
-    )
-    line = 1
-    for chunk in _byte_chunks(path, max_bytes):
-        text = decoder.decode(chunk, final=not chunk)
+    newlines, line = io.IncrementalNewlineDecoder(None, translate=True), 1
+    encoding = decoder = None
+    for index, chunk in enumerate(byte_chunks(path, max_bytes)):
+        if index == 0:
+            encoding = _marked_encoding(path, chunk)
+        if encoding is None and not chunk.isascii():  # Until now, either reading was the same.
+            encoding = _unmarked_encoding(path, max_bytes)
+        if encoding and decoder is None:
+            # Bytes that do not decode become NUL, so that one search finds either fault's line.
+            decoder = codecs.getincrementaldecoder(encoding)("seqenvs.nul")
+        text = decoder.decode(chunk, final=not chunk) if decoder else chunk.decode()
+        text = newlines.decode(text, final=not chunk)
         if "\0" in text:
             raise FileFormatError(
                 path,
                 line + text.count("\n", 0, text.index("\0")),
-                f"this is binary or damaged data, not {encoding.upper()} text. "
+                f"this is binary or damaged data, not {(encoding or 'utf-8').upper()} text. "
                 "Save the file as plain text in UTF-8.",
             )
         line += text.count("\n")

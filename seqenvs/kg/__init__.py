@@ -2,21 +2,17 @@
 
 from seqenvs.kg.answering import KGPath
 from seqenvs.kg.conversion import from_networkx, to_networkx
-from seqenvs.kg.data import InteractionData, TripleData
 from seqenvs.kg.loading import load_graph
-from seqenvs.kg.reading import read_interactions, read_triples
+from seqenvs.kg.reading import read_interactions
 from seqenvs.kg.recommending import KGRecommend
 from seqenvs.kg.storage import save_graph
 
 __all__ = [
-    "InteractionData",
     "KGPath",
     "KGRecommend",
-    "TripleData",
     "from_networkx",
     "load_graph",
     "read_interactions",
-    "read_triples",
     "save_graph",
     "to_networkx",
 ]

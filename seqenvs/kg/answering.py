@@ -24,7 +24,7 @@ class KGPath(WalkProblem[TripleData]):
     own edge is removed in both directions. No mask ever depends on a validation or test triple.
 
     Args:
-        graph: Anything that `load_triples` takes. The default is a generated family tree.
+        graph: Triples, in any form that `load_graph` takes. The default is a generated family tree.
         split: `"train"`, `"valid"` or `"test"`.
         hops: The length of every episode. Slot 0 stays, so shorter paths fit.
         max_actions: An entity with more edges keeps those whose targets have the best PageRank.
@@ -83,7 +83,8 @@ class KGPath(WalkProblem[TripleData]):
         return {"query_entity": head, "query_relation": relation}
 
     def draw(self, axes: Axes, instances: Queries, state: Walk) -> None:
-        from seqenvs.kg.drawing import draw_walk, shorten
+        from seqenvs.kg.drawing import draw_walk
+        from seqenvs.labels import shorten
 
         head = shorten(self.data.entity_label(instances.source[0]), 22)
         relation = shorten(self.data.relation_label(instances.relation[0]), 22)

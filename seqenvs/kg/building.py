@@ -13,11 +13,14 @@ from seqenvs.kg.data import INTERACTS, Dataset, InteractionData, NamedTriple, Tr
 from seqenvs.kg.names import Names, Numbering
 from seqenvs.kg.splits import SPLITS
 from seqenvs.kg.triples import first_occurrences, forward_id, pack
+from seqenvs.memory import require_memory
 
 Interaction = tuple[str, str, float | None]
 """A user, an item, and the time if there is one."""
 
 INTERACTS_NAME = "interacts"
+
+_BYTES_A_TRIPLE = 60  # At the peak, while a graph is built.
 
 
 def build_triple_data(
@@ -171,6 +174,11 @@ def _join_facts(
     choices = [nodes[name] for name in entity_numbers]
     counts = np.array([len(choice) for choice in choices])
     firsts, flat = np.cumsum(counts) - counts, np.array([n for c in choices for n in c], np.int32)
+    require_memory(
+        _BYTES_A_TRIPLE * int((counts[rows[:, 0]] * counts[rows[:, 2]]).sum()),
+        f"Up to {counts.max():,} items share an entity, and a copy of its facts for each",
+        "Remove the links to any entity that stands for an unknown one.",
+    )
     for column in (0, 2):
         copies = counts[rows[:, column]]
         rows = np.repeat(rows, copies, axis=0)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice, repeat
 
+from seqenvs.files.opening import FilePath
 from seqenvs.files.tables import Row
-from seqenvs.files.text import FilePath, read_lines
+from seqenvs.files.text import read_lines
 
 _BLOCK_LINES = 2000
 _ODD_START = re.compile(r"\n(?![\w<]|/\w)")

@@ -1,18 +1,18 @@
 """Read the columns of one table: triples, interactions or links."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import chain, dropwhile, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from seqenvs.errors import FileFormatError, InputError
-from seqenvs.files.tables import Row, is_number, parse_numbers, read_rows
-from seqenvs.files.text import FilePath, excerpt, notify
+from seqenvs.errors import FileFormatError, InputError, excerpt, notify
+from seqenvs.files.numbers import is_number
+from seqenvs.files.opening import FilePath
+from seqenvs.files.tables import Row, read_rows
 from seqenvs.kg.building import Interaction
 from seqenvs.kg.bulk import plain_blocks
+from seqenvs.kg.times import Times
 
 TRIPLE = ("head", "relation", "tail")
 INTERACTION = ("user", "item", "time")
@@ -174,22 +174,13 @@ class Table:
 
     def interactions(self) -> Iterator[Interaction]:
         """Yield the rows of an `INTERACTION` table, with times as seconds."""
+        times = Times(self.path, self._time_cells)
         for user, item, *time in self:
-            yield user, item, self._seconds(time[0]) if time else None
+            yield user, item, times.seconds(self.line, time[0]) if time else None
 
-    def _seconds(self, cell: str) -> float:
-        try:
-            if "_" not in cell and math.isfinite(seconds := float(cell)):
-                return seconds
-        except ValueError:
-            if is_number(cell):
-                return float(parse_numbers(self.path, [(self.line, [cell])])[0])
-        try:
-            moment = datetime.fromisoformat(cell.replace("/", "-").removesuffix(" UTC"))
-        except ValueError:
-            cause = f"{excerpt(cell)} is not a time. Write a number, or 2024-02-01 13:30:00."
-            raise FileFormatError(self.path, self.line, cause) from None
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    def _time_cells(self) -> Iterator[tuple[int, str]]:
+        at = self.layout.positions[2]
+        return ((line, cells[at]) for line, cells in read_rows(self.path) if at < len(cells))
 
     def links(self) -> dict[str, str]:
         """Return the entity of each item of a `LINK` table."""

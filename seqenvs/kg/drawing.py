@@ -8,6 +8,7 @@ import numpy as np
 
 from seqenvs.kg.data import Dataset
 from seqenvs.kg.triples import PAD, STAY, is_inverse
+from seqenvs.labels import plain, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,21 +21,13 @@ _MAX_HOPS_SHOWN, _MAX_CHOICES_SHOWN = 4, 7
 _PATH_X, _CHOICE_X = 0.22, 0.58
 
 
-def shorten(name: str, length: int) -> str:
-    """Put a name on one line and cut its middle, as long names tend to differ at their ends."""
-    name = " ".join(name.split())
-    if len(name) <= length:
-        return name
-    return name[: length // 2] + "…" + name[-((length - 1) // 2) :]
-
-
 def draw_walk(
     axes: Axes, problem: WalkProblem[Any], queries: Queries, state: Walk, title: str
 ) -> None:
     """Draw the one walk in `state`. Arrows point from head to tail, as the file has them."""
     axes.set(xlim=(0, 1), ylim=(0, 1))
     axes.set_axis_off()
-    axes.set_title(title, fontsize=11, color=_INK, parse_math=False)
+    axes.set_title(title, fontsize=11, color=_INK, **plain())
     data, hop, done = problem.data, int(state.hop[0]), state.hop[0] == problem.hops
     relations = [r for r in state.path_relations[0].tolist() if r != PAD][-_MAX_HOPS_SHOWN:]
     entities = [*state.path_entities[0].tolist(), int(state.entity[0])][-len(relations) - 1 :]
@@ -59,8 +52,8 @@ def draw_walk(
         line = {"arrowstyle": style, "color": _INK, "ls": ":" if relation == STAY else "-"}
         axes.annotate("", (x, lower), (x, upper), arrowprops=line)
         name = shorten(data.relation_label(relation - is_inverse(relation)), length + 4)
-        plain = {"fc": "white", "ec": "none", "pad": 1}
-        _write(axes, x, (upper + lower) / 2, name, size=9, ha="center", style="italic", bbox=plain)
+        blank = {"fc": "white", "ec": "none", "pad": 1}
+        _write(axes, x, (upper + lower) / 2, name, size=9, ha="center", style="italic", bbox=blank)
     if not done:
         allowed = np.flatnonzero(state.action_mask[0, 1:]) + 1
         choices = np.stack(problem.candidates(state), axis=-1)[0, allowed]
@@ -89,5 +82,4 @@ def _box(fill: str, edge: str) -> dict[str, str]:
 
 
 def _write(axes: Axes, x: float, y: float, text: str, color: str = _INK, **style: Any) -> None:
-    # Names are the user's text: "$" must not open a formula.
-    axes.text(x, y, text, va="center", color=color, parse_math=False, usetex=False, **style)
+    axes.text(x, y, text, va="center", color=color, **plain(), **style)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from seqenvs.arrays import Array, namespace, to_device, to_numpy
+from seqenvs.arrays import Array, namespace, to_numpy, with_arrays_on
 from seqenvs.errors import FileFormatError, InputError
 from seqenvs.files.arrays import is_array_file, read_arrays
 from seqenvs.kg.data import INTERACTS, Dataset, InteractionData
@@ -138,10 +137,7 @@ class EmbeddingReward:
 
     def to(self, device: Any) -> Self:
         """Return a copy that takes tensors on `device`."""
-        moved = copy.copy(self)
-        for name in ("items", "wishes", "codes"):
-            setattr(moved, name, to_device(getattr(self, name), device))
-        return moved
+        return with_arrays_on(self, device)
 
 
 def _default_patterns(data: InteractionData) -> list[list[int]]:

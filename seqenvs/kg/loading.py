@@ -21,10 +21,10 @@ def load_graph(graph: Any, *, columns: str | None = None) -> Dataset:
     """Return a data set of whichever kind `graph` holds.
 
     Args:
-        graph: A data set; a NetworkX graph; a file that `save_graph` wrote; a file or folder that
-            `read_triples` or `read_interactions` takes; or a built-in name: `"family"` and
-            `"shop"` are generated, and those in `seqenvs.datasets.NAMES` are downloaded once. A
-            path that exists goes before a built-in name.
+        graph: A table or a folder of tables; a NetworkX graph; a data set, or a file that
+            `save_graph` wrote; or a built-in name. `"family"` and `"shop"` are generated; `"umls"`,
+            `"kinship"`, `"wn18rr"` and `"fb15k-237"` are downloaded once. A path that exists goes
+            before a built-in name.
         columns: The columns of a table with no header.
     """
     found = _resolve(graph)

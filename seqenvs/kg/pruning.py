@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy import ndarray
 
-from seqenvs.arrays import Array, namespace, to_device
+from seqenvs.arrays import Array, namespace, with_arrays_on
 from seqenvs.jit import kernel, vector_kernel
 from seqenvs.kg.data import INTERACTS, InteractionData
 from seqenvs.kg.embeddings import Embeddings
@@ -77,10 +76,7 @@ class PersonalPruning:
 
     def to(self, device: Any) -> Self:
         """Return a copy whose `choose` takes tensors on `device`."""
-        moved = copy.copy(self)
-        for name in ("users", "rivals", "rival", "bias"):
-            setattr(moved, name, to_device(getattr(self, name), device))
-        return moved
+        return with_arrays_on(self, device, "users", "rivals", "rival", "bias")
 
 
 @vector_kernel

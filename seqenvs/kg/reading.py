@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from seqenvs.errors import FileFormatError
-from seqenvs.files.text import FilePath
+from seqenvs.files.opening import FilePath, unpacked_name
 from seqenvs.kg.building import Interaction, build_interaction_data, build_triple_data
 from seqenvs.kg.columns import INTERACTION, LINK, TRIPLE, Table, opens_with_an_interaction
 from seqenvs.kg.data import InteractionData, TripleData
@@ -34,7 +34,7 @@ def _survey(folder: Path) -> dict[str, list[Path]]:
         cause = f"the folder cannot be read ({error.strerror})."
         raise FileFormatError(folder, None, cause) from None
     for path in files:
-        name = path.name.lower().removesuffix(".gz")
+        name = unpacked_name(path).name.lower()
         if name.startswith((".", "~$", "readme", "license")):
             continue
         role = next((role for role, form in _ROLES.items() if re.fullmatch(form, name)), "other")
@@ -147,7 +147,7 @@ def read_interactions(
 
 
 def _recbole_siblings(path: Path) -> dict[str, list[Path]]:
-    stem, is_recbole, _ = path.name.removesuffix(".gz").rpartition(".inter")
+    stem, is_recbole, _ = unpacked_name(path).name.rpartition(".inter")
     if not is_recbole or not path.is_file():
         return {}
     files = _survey(path.parent)

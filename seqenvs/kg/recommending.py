@@ -29,7 +29,7 @@ class KGRecommend(WalkProblem[InteractionData]):
     entities are masked.
 
     Args:
-        graph: Anything that `load_interactions` takes. The default is a generated shop.
+        graph: Interactions, in any form that `load_graph` takes. The default is a generated shop.
         split: `"train"`, `"valid"` or `"test"`.
         hops: The length of every episode. Slot 0 stays, so shorter paths fit.
         max_actions: An entity with more edges keeps the best: by their targets' PageRank, or by
@@ -38,7 +38,8 @@ class KGRecommend(WalkProblem[InteractionData]):
         reward: `"held-out"` pays 1. On the training split it is for one of the user's
             interactions, drawn for each episode and removed in both directions; on the others,
             for any of the user's items there. `"embedding"` is PGPR's reward, on every split.
-        embeddings: TransE vectors for `"embedding"`: anything that `load_embeddings` takes.
+        embeddings: TransE vectors for `"embedding"`: what `train_transe` returns, or an `.npz` or
+            `.safetensors` file with the arrays `entities` and `relations`.
         patterns: The sequences of relation labels on which `"embedding"` pays, such as
             `[["interacts", "genre", "genre^-1"]]`. Stays do not count. By default: an interaction,
             then any one relation, or any relation out and back.
@@ -125,7 +126,8 @@ class KGRecommend(WalkProblem[InteractionData]):
         return moved
 
     def draw(self, axes: Axes, instances: Queries, state: Walk) -> None:
-        from seqenvs.kg.drawing import draw_walk, shorten
+        from seqenvs.kg.drawing import draw_walk
+        from seqenvs.labels import shorten
 
         user = shorten(self.data.users[instances.source[0]], 28)
         draw_walk(axes, self, instances, state, f"An item for user {user}")

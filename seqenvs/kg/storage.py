@@ -1,15 +1,14 @@
 """A whole data set in one `.npz` file: arrays of ids, and a JSON header with the names."""
 
-import io
 import json
 from typing import Any
 
 import numpy as np
 
 from seqenvs.errors import FileFormatError
-from seqenvs.files.arrays import read_arrays
-from seqenvs.files.text import FilePath
-from seqenvs.files.writing import write_atomically
+from seqenvs.files.arrays import read_arrays, write_arrays
+from seqenvs.files.damage import reporting_damage
+from seqenvs.files.opening import FilePath
 from seqenvs.kg.data import INTERACTS, Dataset, InteractionData, TripleData
 from seqenvs.kg.names import Names
 from seqenvs.kg.triples import FIRST_RELATION
@@ -40,9 +39,8 @@ def save_graph(data: Dataset, path: FilePath) -> None:
         },
     }
     arrays = {field: getattr(data, field) for field in _ARRAYS if hasattr(data, field)}
-    buffer = io.BytesIO()
-    np.savez(buffer, seqenvs_graph=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
-    write_atomically(path, buffer.getvalue())
+    described = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    write_arrays(path, {"seqenvs_graph": described, **arrays})
 
 
 def read_saved(path: FilePath) -> Dataset:
@@ -51,14 +49,11 @@ def read_saved(path: FilePath) -> Dataset:
     if "seqenvs_graph" not in arrays:
         cause = "these arrays are not a saved graph. Write one with seqenvs.kg.save_graph."
         raise FileFormatError(path, None, cause)
-    try:
+    with reporting_damage(path, "Save it again.", "the saved graph"):
         header = json.loads(arrays.pop("seqenvs_graph").tobytes())
         version = header["version"]
         if version == FORMAT_VERSION:
             return _rebuild(header, arrays)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = f"the saved graph is damaged ({error}). Save it again."
-        raise FileFormatError(path, None, cause) from None
     cause = f"the format version is {version!r}, but this seqenvs reads {FORMAT_VERSION}."
     raise FileFormatError(path, None, f"{cause} Upgrade seqenvs.")
 

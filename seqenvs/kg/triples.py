@@ -13,12 +13,11 @@ names moves no other:
 
 from __future__ import annotations
 
-import copy
 from typing import Any, Self
 
 import numpy as np
 
-from seqenvs.arrays import Array, namespace, to_device
+from seqenvs.arrays import Array, namespace, with_arrays_on
 from seqenvs.errors import InputError
 
 PAD = 0
@@ -112,6 +111,4 @@ class TripleSet:
 
     def to(self, device: Any) -> Self:
         """Return a copy whose `contains` takes tensors on `device`."""
-        moved = copy.copy(self)
-        moved.keys = to_device(self.keys, device)
-        return moved
+        return with_arrays_on(self, device)

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from copy import copy
 from itertools import chain, islice, tee
 
-from seqenvs.errors import FileFormatError
+from seqenvs.errors import FileFormatError, excerpt, notify
 from seqenvs.files.cells import split_line, split_quoted_row
-from seqenvs.files.text import MAX_TEXT_BYTES, FilePath, excerpt, notify, read_lines
+from seqenvs.files.opening import FilePath
+from seqenvs.files.text import MAX_TEXT_BYTES, read_lines
 
 _SEPARATORS = "\t;|,"
 _HEADER_LINES = 20

@@ -13,7 +13,9 @@ import safetensors
 import safetensors.numpy
 
 from seqenvs.arrays import Array, namespace, to_device
-from seqenvs.errors import FileFormatError, InputError
+from seqenvs.errors import FileFormatError
+from seqenvs.files.damage import reporting_damage
+from seqenvs.files.opening import open_bytes
 from seqenvs.files.writing import write_atomically
 from seqenvs.text.kernels import tabulated_peaks
 from seqenvs.text.vocabulary import Vocabulary
@@ -82,19 +84,14 @@ class FrozenDiscriminator:
     @classmethod
     def read(cls, path: Path) -> FrozenDiscriminator:
         """Read what `write` stored."""
-        try:
+        with open_bytes(path), reporting_damage(path, "Copy it again from its run."):
             with safetensors.safe_open(path, "numpy") as file:
                 about = json.loads(file.metadata()["seqenvs"])
+                if about["format"] > FORMAT:
+                    raise FileFormatError(path, None, "a newer seqenvs wrote it. Upgrade seqenvs.")
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            if about["format"] > FORMAT:
-                raise FileFormatError(path, None, "a newer seqenvs wrote it. Upgrade seqenvs.")
             vocabulary = Vocabulary(about["tokens"], about["separator"])
             return cls(vocabulary, about["max_length"], weights)
-        except InputError:
-            raise
-        except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-            cause = f"this is not a whole discriminator ({error}). Copy it again from its run."
-            raise FileFormatError(path, None, cause) from None
 
     def _score(self, tokens: Array, lengths: Array) -> Array:
         xp, weights = namespace(tokens), self.weights

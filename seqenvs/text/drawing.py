@@ -1,13 +1,10 @@
 """Draw a sequence as a row of tiles, one a token."""
 
-import unicodedata
-from functools import cache
-
-from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
 
+from seqenvs.labels import columns, plain, shorten
+
 _PROMPT, _TOKEN, _NEWEST, _FREE = "#dee2e6", "#cfe5ff", "#ffd8a8", "#f6f7f8"
-_FONT = "DejaVu Sans Mono"
 _LETTER, _LINE = 0.602, 2.1  # In font sizes.
 _LONGEST = 24
 
@@ -20,7 +17,7 @@ def draw_tokens(
     if emitted and not is_over:
         tiles[-1] = (emitted[-1], _NEWEST)
     tiles += [("   ", _FREE)] * (0 if is_over else free)
-    labels = [legible(piece.strip() or piece, _LONGEST) for piece, _ in tiles]
+    labels = [shorten(piece.strip() or piece, _LONGEST) for piece, _ in tiles]
     axes.set_axis_off()
     axes.set_title(title)
     box = axes.get_window_extent()
@@ -28,38 +25,22 @@ def draw_tokens(
     size = 22.0
     while size > 3 and (_lay_out(labels, width / size)[-1][1] + 1) * _LINE * size > height:
         size *= 0.9
-    size = min(size, width / _LETTER / (max(map(len, labels)) + 2))
+    size = min(size, width / _LETTER / (max(map(columns, labels)) + 2))
     for label, (_, colour), (x, line) in zip(
         labels, tiles, _lay_out(labels, width / size), strict=True
     ):
         axes.text(
             (x + 0.4) * size / width, 1 - (line + 0.8) * _LINE * size / height, label,
-            size=size, family=_FONT, parse_math=False, transform=axes.transAxes, va="baseline",
+            size=size, transform=axes.transAxes, va="baseline", **plain(monospace=True),
             bbox={"boxstyle": "round,pad=0.25", "facecolor": colour, "linewidth": 0},
         )  # fmt: skip
-
-
-def legible(text: str, longest: int) -> str:
-    """Spell out what the font cannot draw, and mark any cut with an ellipsis."""
-    known = _characters()
-    shown = "".join(
-        letter if ord(letter) in known and unicodedata.category(letter)[0] != "C"
-        else letter.encode("unicode_escape").decode()
-        for letter in text
-    )  # fmt: skip
-    return shown if len(shown) <= longest else shown[: longest - 1] + "…"
-
-
-@cache
-def _characters() -> frozenset[int]:
-    return frozenset(ft2font.FT2Font(font_manager.findfont(_FONT)).get_charmap())
 
 
 def _lay_out(labels: list[str], width: float) -> list[tuple[float, int]]:
     """Return each tile's offset in font sizes, and its line."""
     places, x, line = [], 0.0, 0
     for label in labels:
-        span = _LETTER * len(label) + 0.8
+        span = _LETTER * columns(label) + 0.8
         if x and x + span > width:
             x, line = 0.0, line + 1
         places.append((x, line))

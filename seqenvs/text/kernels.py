@@ -1,9 +1,29 @@
-"""A numba twin of the frozen discriminator's filters, for a small vocabulary."""
+"""numba twins of a step, and of the frozen discriminator's filters for a small vocabulary."""
 
 import numpy as np
 from numpy import ndarray, uint64
 
-from seqenvs.jit import kernel
+from seqenvs.jit import kernel, lean_kernel
+
+
+@lean_kernel
+def emit(
+    mask: ndarray,
+    tokens: ndarray,
+    length: ndarray,
+    action: ndarray,
+    live: ndarray,
+    done: ndarray,
+    end: int,
+) -> None:
+    """Append each live row's token."""
+    for row in range(len(action)):
+        if live[row]:
+            tokens[row, length[row, 0]] = action[row]
+            length[row, 0] += 1
+            done[row] = action[row] == end or length[row, 0] == tokens.shape[1]
+            if end >= 0:
+                mask[row, end] = True
 
 
 @kernel

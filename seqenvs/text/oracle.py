@@ -9,7 +9,7 @@ import numpy as np
 from seqenvs.checks import whole_number
 from seqenvs.errors import FileFormatError, InputError
 from seqenvs.files.arrays import read_arrays
-from seqenvs.files.text import FilePath
+from seqenvs.files.opening import FilePath
 from seqenvs.seeding import episode_keys, episode_range, uniform
 
 LENGTH = 20

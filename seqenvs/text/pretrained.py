@@ -12,7 +12,7 @@ import numpy as np
 from seqenvs.arrays import Array
 from seqenvs.checks import one_of
 from seqenvs.errors import InputError
-from seqenvs.text.extra import extra
+from seqenvs.extras import import_extra
 from seqenvs.text.vocabulary import Vocabulary
 
 PREFIX = "hf:"
@@ -22,7 +22,7 @@ _ROWS = 64
 
 def load(kind: str, name: str, **options: Any) -> Any:
     """Call `transformers.KIND.from_pretrained` on a name or a folder, running none of its code."""
-    transformers = extra("transformers", "A Hugging Face model")
+    transformers = import_extra("transformers", "A Hugging Face model")
     transformers.logging.disable_progress_bar()
     if not os.path.isdir(name) and (os.path.isabs(name) or name.startswith(".")):
         raise InputError(

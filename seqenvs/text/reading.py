@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from seqenvs.checks import one_of, whole_number
-from seqenvs.errors import FileFormatError
-from seqenvs.files.text import MAX_TEXT_BYTES, FilePath, excerpt, read_lines
+from seqenvs.errors import FileFormatError, excerpt
+from seqenvs.extras import import_extra
+from seqenvs.files.opening import FilePath, ending
+from seqenvs.files.text import MAX_TEXT_BYTES, read_lines
 from seqenvs.text.columns import read_column
-from seqenvs.text.extra import extra
 
 TokenKind = Literal["auto", "words", "characters"]
 MAX_LENGTH = 1024
@@ -76,13 +76,13 @@ def splitter(tokens: Literal["words", "characters"], keep_case: bool) -> Callabl
     """Return the function that `read_corpus` splits a line with."""
     if tokens == "characters":
         return list
-    split = extra("nltk.tokenize", "Splitting words").NLTKWordTokenizer().tokenize
+    split = import_extra("nltk.tokenize", "Splitting words").NLTKWordTokenizer().tokenize
     return split if keep_case else lambda text: split(text.lower())
 
 
 def is_table(path: FilePath) -> bool:
     """Tell whether a file's name promises a table."""
-    return Path(str(path).lower().removesuffix(".gz")).suffix in (".csv", ".tsv")
+    return ending(path) in (".csv", ".tsv")
 
 
 def read_texts(path: FilePath, column: str | None = None) -> Iterator[tuple[int, str]]:

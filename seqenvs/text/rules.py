@@ -13,9 +13,8 @@ from gymnasium.spaces import Box
 from seqenvs.arrays import Array, namespace, take
 from seqenvs.checks import whole_number
 from seqenvs.errors import InputError
-from seqenvs.jit import lean_kernel
 from seqenvs.problem import Problem
-from seqenvs.text import generators, pretrained
+from seqenvs.text import generators, kernels, pretrained
 from seqenvs.text.discriminator import FrozenDiscriminator
 from seqenvs.text.prompts import Prompts, PromptSource, read_prompts
 from seqenvs.text.scorers import DEFAULT, CheckedScorer, Scorer, find_scorer
@@ -134,7 +133,7 @@ class TokenGen(Problem[Prompts, Draft]):
         reward: np.ndarray,
         done: np.ndarray,
     ) -> None:
-        _emit(*state[1:], action, live, done, self._end_or_none)
+        kernels.emit(*state[1:], action, live, done, self._end_or_none)
 
     def start_in_place(self, instances: Prompts, state: Draft, rows: np.ndarray) -> None:
         state.action_mask[rows], state.tokens[rows], state.length[rows] = self.masks[0], -1, 0
@@ -199,22 +198,3 @@ def _vocabulary(source: Vocabulary | Sequence[str] | int | str | None) -> Vocabu
         f"vocabulary is {source!r}, but must be a list of tokens, their number, or "
         f"'{pretrained.PREFIX}MODEL'. For characters, pass Vocabulary({source!r}, separator='')."
     )
-
-
-@lean_kernel
-def _emit(
-    mask: np.ndarray,
-    tokens: np.ndarray,
-    length: np.ndarray,
-    action: np.ndarray,
-    live: np.ndarray,
-    done: np.ndarray,
-    end: int,
-) -> None:
-    for row in range(len(action)):
-        if live[row]:
-            tokens[row, length[row, 0]] = action[row]
-            length[row, 0] += 1
-            done[row] = action[row] == end or length[row, 0] == tokens.shape[1]
-            if end >= 0:
-                mask[row, end] = True

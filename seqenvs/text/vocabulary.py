@@ -10,8 +10,7 @@ import numpy as np
 
 from seqenvs.arrays import Array
 from seqenvs.checks import whole_number
-from seqenvs.errors import InputError
-from seqenvs.files.text import excerpt
+from seqenvs.errors import InputError, excerpt
 
 END, UNKNOWN = "<end>", "<unknown>"
 MAX_TOKENS = 1 << 20

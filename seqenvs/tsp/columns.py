@@ -3,9 +3,10 @@
 import re
 from typing import NamedTuple
 
-from seqenvs.errors import FileFormatError
-from seqenvs.files.tables import Row, is_number
-from seqenvs.files.text import FilePath, excerpt, notify
+from seqenvs.errors import FileFormatError, excerpt, notify
+from seqenvs.files.numbers import is_number
+from seqenvs.files.opening import FilePath
+from seqenvs.files.tables import Row
 from seqenvs.tsp.sources import NotAnInstanceError
 
 _ROLES = {

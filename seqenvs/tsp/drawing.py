@@ -9,6 +9,7 @@ import numpy as np
 
 from seqenvs.arrays import to_numpy
 from seqenvs.errors import InputError
+from seqenvs.labels import plain, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +71,7 @@ def draw_tour(
     axes.set_ylim(centre[1] - reach, centre[1] + reach)
     axes.set_aspect("equal")
     axes.set_axis_off()
-    axes.set_title(title, fontsize=10, parse_math=False, usetex=False)
+    axes.set_title(shorten(title, 80), fontsize=10, **plain())
 
 
 def _check(points: np.ndarray, stops: np.ndarray, labels: Sequence[str] | None) -> None:
@@ -111,11 +112,8 @@ def _draw_arrows(axes: Axes, legs: np.ndarray, diameter: float) -> None:
 
 def _draw_labels(axes: Axes, plane: np.ndarray, labels: Sequence[str], diameter: float) -> None:
     for (x, y), label in zip(plane, labels, strict=True):
-        text = " ".join(str(label).split())
-        if len(text) > _MAX_LABEL_CHARACTERS:
-            text = text[: _MAX_LABEL_CHARACTERS - 1] + "…"
         axes.annotate(
-            text,
+            shorten(str(label), _MAX_LABEL_CHARACTERS),
             (x, y),
             xytext=(0, 0.8 * diameter + 1),
             textcoords="offset points",
@@ -124,7 +122,6 @@ def _draw_labels(axes: Axes, plane: np.ndarray, labels: Sequence[str], diameter:
             fontsize=7,
             color=_VISITED,
             bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.5},
-            parse_math=False,
-            usetex=False,
             zorder=3.5,
+            **plain(),
         )

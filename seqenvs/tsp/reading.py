@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections import defaultdict
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,14 +12,15 @@ import numpy as np
 
 from seqenvs.arrays import to_numpy
 from seqenvs.checks import one_of
-from seqenvs.errors import FileFormatError, InputError, InputWarning
+from seqenvs.errors import FileFormatError, InputError, InputWarning, notify
 from seqenvs.files.arrays import is_array_file, read_arrays
-from seqenvs.files.text import FilePath, notify, read_lines
+from seqenvs.files.opening import FilePath, ending
+from seqenvs.files.text import read_lines
 from seqenvs.tsp.cities import Cities, check_size
-from seqenvs.tsp.sources import NotAnInstanceError, blame, instance_name, unpacked_name
+from seqenvs.tsp.sources import NotAnInstanceError, blame, instance_name
 from seqenvs.tsp.tables import read_table
 from seqenvs.tsp.tsplib import read_tsplib
-from seqenvs.tsp.tsplib_syntax import is_tsplib_line
+from seqenvs.tsp.tsplib_syntax import MAX_LINE, is_tsplib_line
 
 ArraysAre = Literal["coordinates", "distances", "auto"]
 
@@ -79,19 +80,24 @@ def _read_source(source: Any, arrays_are: str) -> Cities:
 
 
 def _read(path: FilePath, arrays_are: str) -> Cities:
-    suffix = unpacked_name(path).suffix.lower()
+    suffix = ending(path)
     if is_array_file(path) or suffix in _ARRAY_SUFFIXES:
         return _read_array_file(path, arrays_are)
     if suffix in (*_TSPLIB_SUFFIXES, ".tour"):
         return read_tsplib(path)
     # One such line could be a table's title, like "Name: my cities".
-    if sum(map(is_tsplib_line, islice(read_lines(path), 100))) > 2:
+    if sum(map(is_tsplib_line, islice(read_lines(path, max_line=MAX_LINE), 100))) > 2:
         return read_tsplib(path)
     return read_table(path, arrays_are)
 
 
 def _read_array_file(path: FilePath, arrays_are: str) -> Cities:
-    arrays = read_arrays(path)
+    def check(name: str, shape: tuple[int, ...]) -> None:
+        if len(shape) > 1 and name in ("arr_0", *chain(*_ARRAY_NAMES.values())) and shape[-2] > 1:
+            with blame(path):
+                check_size(shape[-2], is_matrix=shape[-2] == shape[-1])
+
+    arrays = read_arrays(path, check=check)
     with blame(path):
         for kind, names in _ARRAY_NAMES.items():
             found = [name for name in names if name in arrays]
@@ -135,7 +141,7 @@ def _read_folder(folder: FilePath, arrays_are: str) -> Cities:
         raise FileFormatError(folder, None, cause) from None
     parts, faults = [], []
     for path in paths:
-        is_candidate = unpacked_name(path).suffix.lower() in _INSTANCE_SUFFIXES
+        is_candidate = ending(path) in _INSTANCE_SUFFIXES
         if not is_candidate or path.name.startswith((".", "~$")) or path.is_dir():
             continue
         try:

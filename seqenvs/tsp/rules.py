@@ -22,7 +22,7 @@ from seqenvs.tsp.reading import read_cities
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_DIM = 10_000
+MAX_DIM, MAX_COORDINATES = 10_000, 10_000_000
 
 
 class Places(NamedTuple):
@@ -181,6 +181,7 @@ class TSP(_TourProblem):
             _, found_cities, found_dim = self.cities.points.shape
         self.dim = _size("dim", dim, found_dim, default=2, low=1, high=MAX_DIM)
         count = _size("num_cities", num_cities, found_cities, default=20, low=2, high=MAX_CITIES)
+        whole_number("num_cities times dim", count * self.dim, 2, MAX_COORDINATES)
         super().__init__(count, reward, "coords", self.dim)
         self.rounding = kernels.ROUNDINGS.get(self.metric)
 

@@ -2,20 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from seqenvs.errors import FileFormatError, InputError
-from seqenvs.files.text import FilePath
+from seqenvs.files.opening import FilePath, unpacked_name
 
 
 class NotAnInstanceError(FileFormatError):
     """A file that holds something other than cities, as opposed to a damaged instance."""
-
-
-def unpacked_name(path: FilePath) -> Path:
-    """Return a file's name without any `.gz`."""
-    name = Path(Path(path).name)
-    return Path(name.stem) if name.suffix.lower() == ".gz" else name
 
 
 def instance_name(path: FilePath) -> str:

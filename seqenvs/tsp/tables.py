@@ -7,9 +7,10 @@ from itertools import chain, islice
 
 import numpy as np
 
-from seqenvs.errors import FileFormatError
-from seqenvs.files.tables import Row, is_number, parse_numbers, read_rows
-from seqenvs.files.text import FilePath, excerpt, notify
+from seqenvs.errors import FileFormatError, excerpt, notify
+from seqenvs.files.numbers import is_number, parse_numbers
+from seqenvs.files.opening import FilePath
+from seqenvs.files.tables import Row, read_rows
 from seqenvs.tsp.cities import MAX_CITIES, MAX_MATRIX_CITIES, Cities, check_size
 from seqenvs.tsp.columns import choose_columns, names_axes, role
 from seqenvs.tsp.sources import NotAnInstanceError, blame, instance_name

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from seqenvs.errors import FileFormatError
+from seqenvs.errors import FileFormatError, excerpt
 from seqenvs.files.numbers import parse_numbers
-from seqenvs.files.text import FilePath, excerpt
+from seqenvs.files.opening import FilePath
 from seqenvs.files.writing import write_atomically
 from seqenvs.tsp.cities import Cities, check_tour
 from seqenvs.tsp.metrics import METRIC_DIMS, METRICS

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from seqenvs.errors import FileFormatError, InputError
+from seqenvs.errors import FileFormatError, InputError, excerpt, notify
+from seqenvs.files.opening import FilePath
 from seqenvs.files.tables import Row
-from seqenvs.files.text import FilePath, ends_mid_line, excerpt, notify, read_lines
+from seqenvs.files.text import ends_mid_line, read_lines
 from seqenvs.tsp.cities import check_size
+
+MAX_LINE = 1 << 24
+"""Some programs write a whole matrix on one line."""
 
 KEYS = (
     "NAME",
@@ -60,7 +64,7 @@ class Document:
         self._section: Section | None = None
         self._last_line = 0
         ended = False
-        for self._last_line, raw in enumerate(read_lines(path), start=1):
+        for self._last_line, raw in enumerate(read_lines(path, max_line=MAX_LINE), start=1):
             text = raw.strip()
             if not text or text.startswith(("#", "\x1a")) or text.upper() == "EOF":
                 ended |= text.upper() == "EOF"

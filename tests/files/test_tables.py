@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqenvs.errors import FileFormatError, InputWarning
-from seqenvs.files.tables import Row, parse_numbers, read_rows
+from seqenvs.files.numbers import parse_numbers
+from seqenvs.files.tables import Row, read_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
 

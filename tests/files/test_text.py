@@ -64,8 +64,7 @@ def test_paths_that_are_no_files_are_named(path):
         read_text(path / "below")
 
 
-def test_an_endless_line_is_refused(path, monkeypatch):
-    monkeypatch.setattr(text, "MAX_LINE_CHARACTERS", 1 << 20)
+def test_an_endless_line_is_refused(path):
     path.write_bytes(b"a\n" + b"b" * (3 << 20))
     with pytest.raises(FileFormatError, match="line 2: the line has over"):
         list(read_lines(path))

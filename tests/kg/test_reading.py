@@ -4,7 +4,9 @@ from hashlib import sha256
 import pytest
 
 from seqenvs import FileFormatError, InputError, InputWarning
-from seqenvs.kg import InteractionData, KGPath, load_graph, read_interactions, read_triples
+from seqenvs.kg import KGPath, load_graph, read_interactions
+from seqenvs.kg.data import InteractionData
+from seqenvs.kg.reading import read_triples
 from tests.kg.helpers import labelled, named, random_triples
 
 pytestmark = pytest.mark.filterwarnings("error::seqenvs.InputWarning")

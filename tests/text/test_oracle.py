@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from seqenvs import InputError
-from seqenvs.text import Oracle
+from seqenvs.text.oracle import Oracle
 from tests.oracles.text import oracle_nll
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from seqenvs import InputWarning
 from seqenvs.agents.catalog import PRESETS
-from seqenvs.text import Oracle
+from seqenvs.text.oracle import Oracle
 from tests.cli import answer, output, refusal, run, train
 
 QUICK = ["--samples", 200, "--validations", 1, "--discriminator-warmup", 20, "--rounds", 3]

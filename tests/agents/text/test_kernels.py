@@ -10,8 +10,9 @@ from seqenvs.agents.text.discriminator import FILTERS, Discriminator
 from seqenvs.agents.text.likelihood import plain_log_probs, token_log_probs
 from seqenvs.agents.text.oracles import as_network
 from seqenvs.agents.text.sampling import Sampler
-from seqenvs.text import Oracle, Vocabulary
+from seqenvs.text import Vocabulary
 from seqenvs.text.discriminator import FrozenDiscriminator
+from seqenvs.text.oracle import Oracle
 from seqenvs.text.vocabulary import Sequences
 from tests.oracles.text import discriminator_logit, oracle_nll
 

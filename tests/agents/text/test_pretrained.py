@@ -18,11 +18,11 @@ from seqenvs.agents.modules import frozen_copy
 from seqenvs.agents.text.presets import SentimentPreset
 from seqenvs.seeding import listed_instances
 from seqenvs.text import Classifier, Vocabulary
+from tests.agents.text.models import WORDS
 from tests.cli import answer, refusal, train
 
 ID, PRESET = "seqenvs/TokenGen-v0", SentimentPreset()
 PROMPTS = ["The movie was", "I", "What can I say about it? It"]
-WORDS = ["<s>", "</s>", "<unk>", "The", "movie", "was", "I", "good", "bad"]
 
 
 def fetched(name):
@@ -31,35 +31,6 @@ def fetched(name):
     except Exception as error:
         pytest.skip(f"The Hugging Face hub is out of reach: {type(error).__name__}")
     return name
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    """Folders of a random Llama, which puts a start token first, and of a classifier."""
-    import tokenizers
-
-    core = tokenizers.Tokenizer(
-        tokenizers.models.WordLevel({w: i for i, w in enumerate(WORDS)}, "<unk>")
-    )
-    core.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
-    core.post_processor = tokenizers.processors.TemplateProcessing(
-        "<s> $A", special_tokens=[("<s>", 0)]
-    )
-    tokenizer = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=core, bos_token="<s>", eos_token="</s>"
-    )
-    config = transformers.LlamaConfig(
-        vocab_size=12, hidden_size=16, intermediate_size=16, num_hidden_layers=2,
-        num_attention_heads=4, num_key_value_heads=2, max_position_embeddings=32,
-        initializer_range=0.3, bos_token_id=0, eos_token_id=1, id2label={0: "meh", 1: "POSITIVE"},
-    )  # fmt: skip
-    torch.manual_seed(0)
-    folders = []
-    for kind in (transformers.LlamaForCausalLM, transformers.LlamaForSequenceClassification):
-        folders.append(str(tmp_path_factory.mktemp("model")))
-        kind(config).save_pretrained(folders[-1])
-        tokenizer.save_pretrained(folders[-1])
-    return folders
 
 
 def lengths_of(tokens, lengths):

@@ -11,7 +11,8 @@ from seqenvs.agents.text import evaluation
 from seqenvs.agents.text.oracles import as_network
 from seqenvs.agents.text.pretraining import mean_nll
 from seqenvs.agents.text.sharpening import fitted_temperature, samples
-from seqenvs.text import Oracle, Vocabulary, self_bleu
+from seqenvs.text import Vocabulary, self_bleu
+from seqenvs.text.oracle import Oracle
 from tests.oracles.text import every_sequence
 
 LETTERS = Vocabulary(["a", "b", "<end>"], separator="")

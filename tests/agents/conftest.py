@@ -1,0 +1,1 @@
+from tests.agents.text.models import tiny  # noqa: F401
