@@ -7,13 +7,16 @@ INTEGRATIONS := .venv-integrations/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test test-integrations lint peers bench
+.PHONY: demo test test-installs test-integrations lint docs peers bench
 
 demo: .venv/.base
 	$(BIN)/python train.py tsp
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+test-installs: .venv/.dev
+	PYTHON=$(PYTHON) .ci/installs
 
 # The env tests run again here, on the oldest gymnasium that we support.
 test-integrations: .venv-integrations/.done
@@ -24,6 +27,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 peers: .venv-peers/.done
 

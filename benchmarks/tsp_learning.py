@@ -1,6 +1,6 @@
 """The single gap on TSP20 against training time, beside RL4CO's POMO, on one thread.
 
-    .venv-peers/bin/python -m benchmarks.tsp_learning --plot docs/gap-and-time.png
+    .venv-peers/bin/python -m benchmarks.tsp_learning --plot docs/images/gap-and-time.png
 
 Ours is the preset `tsp`, trained afresh for each budget. RL4CO's POMO is its default one, with Adam
 and batches of 64. It first tries each learning rate for a while; the one that is best on validation

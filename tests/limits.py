@@ -104,7 +104,13 @@ call("envs", "GB of memory", gymnasium.make_vec, "seqenvs/TSP-v0", 10**10)
 command("cities for a policy", "limit of 2,000", "tsp", "--num-cities", 9000)
 command("batch", "GB of memory", "tsp", "--batch-size", 10**9)
 command("network", "out of memory", "tsp", "--width", 10**6)
-file("cities in t.tsp", "limit of 100,000", read_cities, b"DIMENSION: 999999999\n", GIB)
+file(
+    "cities in t.tsp",
+    "limit of 100,000",
+    read_cities,
+    b"DIMENSION: 999999999\n".ljust(1 << 21),
+    GIB,
+)
 file("cities in t.csv", "limit of 100,000", read_cities, lambda: b"x,y\n" + b"1,2\n" * 10**7)
 file("cities in t.npy", "limit of 100,000", read_cities, header((10**8, 2)), GIB)
 file("matrix in t.npy", "limit of 10,000", read_cities, header((20_000, 20_000)), 2 * GIB)
@@ -123,7 +129,8 @@ file(
     "vertices in t.ply",
     "Export",
     read_shape,
-    b"ply\nformat binary_little_endian 1.0\nelement vertex 4000000000\nproperty float x\nend_header\n",
+    b"ply\nformat binary_little_endian 1.0\n"
+    b"element vertex 4000000000\nproperty float x\nend_header\n",
 )
 call("primitives in an episode", "from 1 to 64", CSG, max_primitives=65)
 call("depth of a postfix program", "1,000 primitives", execute, "sp(32,32,32,8)" * 10**6)
@@ -164,7 +171,7 @@ file(
     load_model,
     zipped(
         {
-            "checkpoint.json": '{"format": 1, "content": {"a": {"$full": [[999999, 999999], 0, "f4"]}}}',
+            "checkpoint.json": '{"format": 1, "content": {"$full": [[9999999999], 0, "f4"]}}',
             "tensors.safetensors": struct.pack("<Q", 2) + b"{}",
         }
     ),

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from seqenvs.text.oracle import Oracle
+
 _BRIEF = ["--validations", 1, "--batch-size", 4]
 _WALKS = [*_BRIEF, "--steps", 2000, "--beam", 8]
 _ON_TRANSE = [*_WALKS, "--embedding-epochs", 1, "--hidden", 16, "--steps", 200]
@@ -38,5 +40,6 @@ def write_data(folder):
     solids[0, 2:6, 2:6, 2:6] = solids[1, 1:5, 3:7, 2:5] = solids[2, 3:5, 1:7, 3:5] = True
     np.savez(folder / "solids.npz", solids)
     np.savez(folder / "figures.npz", solids[:, 3])
+    np.savez(folder / "oracle.npz", **Oracle.random(size=20, width=4).arrays)
     names = ("".join(dice.choice(list("abno"), dice.integers(2, 6))) for _ in range(60))
     (folder / "names.txt").write_text("\n".join(names))

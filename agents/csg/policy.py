@@ -24,6 +24,8 @@ class ProgramNetwork(Network):
         width: The size of the hidden layers.
     """
 
+    fixed_keys = ("action_mask", "target")
+
     def __init__(self, observation_space: spaces.Dict, width: int = 64) -> None:
         super().__init__()
         boxes: dict[str, Any] = dict(observation_space.spaces)

@@ -29,6 +29,7 @@ class PGPRNetwork(Network):
         dropout: After each of them.
     """
 
+    fixed_keys = ("path_relations",)
     entities: Tensor
     relations: Tensor
 

@@ -51,6 +51,7 @@ class PathNetwork(Network):
         teacher_weight: The factor on that score.
     """
 
+    fixed_keys = ("path_relations",)
     prior: Tensor
     teacher_entities: Tensor | None
     teacher_relations: Tensor

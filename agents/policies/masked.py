@@ -102,7 +102,7 @@ class MaskedNetwork(Network):
         whole_number("action_width", action_width, 1)
         whole_number("embedding_width", embedding_width, 1)
         boxes = dict(observation_space.spaces)
-        actions = boxes[_MASK].shape[0]
+        actions, self.fixed_keys = boxes[_MASK].shape[0], list(boxes)
         fitting = [key for key, box in boxes.items() if key != _MASK and box.shape[0] == actions]
         for key in action_keys or ():
             one_of(f"A key with a row for each of the {actions} actions", key, fitting)

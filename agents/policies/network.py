@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from torch import Tensor, nn
@@ -21,7 +22,12 @@ class Network(nn.Module, ABC):
     The constructor takes the observation space, then `policy_kwargs`. Rollouts and beams of one
     instance share its cache, so past `encode` every tensor begins `[instances, rollouts]`. Memory
     is None, a tensor or a tuple of tensors, and begins the same way.
+
+    Attributes:
+        fixed_keys: The keys whose last axis must be as long as in training. `predict` checks them.
     """
+
+    fixed_keys: Collection[str] = ()
 
     @abstractmethod
     def encode(self, observation: Observation) -> Any:

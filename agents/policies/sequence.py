@@ -88,11 +88,18 @@ class SequencePolicy(MaskableActorCriticPolicy):
         return self.network.value(*self.context(obs))
 
     def obs_to_tensor(self, observation: Any) -> tuple[Observation, bool]:
-        """Convert without SB3's shape check, since some networks take instances of any size."""
+        """Check fewer shapes than SB3 does, since some networks take instances of any size."""
         tensors = {
             key: value if torch.is_tensor(value) else torch.from_numpy(np.array(value))
             for key, value in observation.items()
         }
+        for key, box in self.observation_space.spaces.items():  # type: ignore[attr-defined]
+            found = tuple(tensors[key].shape) if key in tensors else None
+            if found is None or (key in self.network.fixed_keys and found[-1:] != box.shape[-1:]):
+                raise InputError(
+                    f"This policy reads {key!r} of shape {box.shape}, but the observation has "
+                    f"{found or 'no such key'}. Make the env with the keywords of its training."
+                )
         is_batch = tensors["action_mask"].ndim == 2
         return {
             key: (value if is_batch else value[None]).to(self.device)

@@ -70,6 +70,7 @@ class TokenNetwork(Network):
         temperature: Divides the logits. It is saved with the weights.
     """
 
+    fixed_keys = ("action_mask",)
     temperature: Tensor
 
     def __init__(

@@ -40,6 +40,8 @@ class PointerNetwork(Network):
         kernels: On the CPU, decode whole tours in one fused kernel wherever the settings allow.
     """
 
+    fixed_keys = ("coords",)
+
     def __init__(
         self,
         observation_space: spaces.Dict,

@@ -1,6 +1,7 @@
 """Read meshes, and sample them at the centres of a grid's cells."""
 
 import io
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from seqenvs.files.text import read_text
 from seqenvs.jit import kernel
 
 SUFFIXES = (".stl", ".obj", ".off", ".ply", ".glb")
+MAX_FILE_BYTES = 1 << 30
+
+_DECIMAL_COMMA = re.compile(r"^[ \t]*(?:v |vertex )?[-+\d.eE \t]*\d,\d", re.MULTILINE)
 _ASIDE = np.array([1.3e-7, 2.9e-7, 4.7e-7])  # Keeps rays off the edges of tidy meshes.
 
 
@@ -26,26 +30,13 @@ class Frame(NamedTuple):
 def read_triangles(path: FilePath, content: bytes, suffix: str) -> np.ndarray:
     """Return the corners of every triangle, float64 `[n, 3, 3]`. No other file is opened."""
     trimesh = import_extra("trimesh", "Reading a mesh")
-    is_binary_stl = len(content) == 84 + 50 * int.from_bytes(content[80:84], "little")
-    if suffix in (".obj", ".off") or (suffix == ".stl" and not is_binary_stl):
-        if (
-            suffix == ".stl"
-            and b"\0" in content[:1000]
-            and content[:2] not in (b"\xff\xfe", b"\xfe\xff")
-        ):
-            cause = "its length does not fit its count of triangles, so it is truncated or damaged."
-            raise FileFormatError(path, None, f"{cause} Export it again.")
-        content = read_text(path).encode()
-        if suffix == ".stl" and b"endsolid" not in content[-1000:].lower():
-            raise FileFormatError(
-                path, None, "it lacks 'endsolid', so it is truncated. Export it again."
-            )
+    content = _tidied(path, content, suffix)
     try:
         mesh = trimesh.load(
             io.BytesIO(content), suffix[1:], force="mesh", skip_materials=True, process=False
         )
-        if not np.isfinite(mesh.vertices).all():
-            raise ValueError("a vertex is not finite")
+        if mesh.vertices.shape[1:] != (3,) or not (np.abs(mesh.vertices) < 1e15).all():
+            raise ValueError("a vertex is not three finite numbers")
         mesh.merge_vertices(merge_tex=True, merge_norm=True)
         if len(mesh.faces) and not mesh.is_winding_consistent:
             mesh.fix_normals()
@@ -58,6 +49,31 @@ def read_triangles(path: FilePath, content: bytes, suffix: str) -> np.ndarray:
     if not mesh.is_watertight:
         notify(path, None, "the mesh is not watertight, so its inside is judged by winding number.")
     return triangles
+
+
+def _tidied(path: FilePath, content: bytes, suffix: str) -> bytes:
+    """Put a text format into UTF-8, and refuse the faults that trimesh would read past."""
+    is_marked = content[:2] in (b"\xff\xfe", b"\xfe\xff")
+    if suffix == ".glb":
+        return content
+    if suffix == ".ply" and b"format binary" in content[:10_000]:
+        header, end, body = content.partition(b"end_header")
+        return header.decode("ascii", "ignore").encode() + end + body  # Comments may hold anything.
+    if suffix == ".stl":
+        if len(content) == 84 + 50 * int.from_bytes(content[80:84], "little"):
+            return content
+        if b"\0" in content[:1000] and not is_marked:
+            cause = "its length does not fit its count of triangles, so it is truncated or damaged."
+            raise FileFormatError(path, None, f"{cause} Export it again.")
+    text = read_text(path, max_bytes=MAX_FILE_BYTES)
+    if suffix == ".stl" and "endsolid" not in text[-1000:].lower():
+        raise FileFormatError(
+            path, None, "it lacks 'endsolid', so it is truncated. Export it again."
+        )
+    if "," in text and (found := _DECIMAL_COMMA.search(text)):
+        cause = "a number has a comma. Export the mesh with decimal points."
+        raise FileFormatError(path, text.count("\n", 0, found.end()) + 1, cause)
+    return text.encode()
 
 
 def fit(triangles: np.ndarray, side: int) -> Frame:

@@ -16,7 +16,6 @@ from seqenvs.errors import FileFormatError, InputError
 from seqenvs.files.arrays import read_arrays
 from seqenvs.files.opening import FilePath, byte_chunks, ending
 
-MAX_FILE_BYTES = 1 << 30
 _GRID_READERS = {".binvox": voxels.read_binvox, ".vox": voxels.read_vox}
 _GRID_READERS |= dict.fromkeys([".png", ".bmp", ".gif", ".jpg", ".jpeg"], voxels.read_picture)
 _ARRAYS = (".npy", ".npz")
@@ -52,7 +51,7 @@ def read_placed(path: FilePath, size: int) -> tuple[np.ndarray, Frame]:
         return _filled(path, grid), Frame()
     if suffix not in _SUFFIXES:
         raise FileFormatError(path, None, f"a shape's name must end in {', '.join(_SUFFIXES)}.")
-    content = b"".join(byte_chunks(path, MAX_FILE_BYTES))
+    content = b"".join(byte_chunks(path, meshes.MAX_FILE_BYTES))
     if suffix in _GRID_READERS:
         return _GRID_READERS[suffix](path, content), Frame()
     triangles = meshes.read_triangles(path, content, suffix)

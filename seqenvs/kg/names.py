@@ -55,8 +55,10 @@ class Names:
     def index(self, name: object) -> int:
         """Return the number of `str(name)`, or raise an `InputError` with the closest names."""
         text = str(name)
-        if text in self._indices:
-            return self._indices[text]
+        # A keyboard and a file may compose an accent in different ways.
+        for spelling in (text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))):
+            if spelling in self._indices:
+                return self._indices[spelling]
         closest = ", ".join(map(repr, self.closest(text)))
         hint = f" The closest names are {closest}." if closest else ""
         raise InputError(f"The graph has no {self.kind} named {text!r}.{hint}")

@@ -111,6 +111,9 @@ def _as_matrix(
     certain = arrays_are == "distances" or named_alike or (has_names and len(shared) > 1)
     if not certain:
         if header and _names_rows_after_columns(header, packed):
+            if not header.cells[0] and all(map(str.isdecimal, heads)):  # A data frame's index.
+                rest = [(line, text.partition("\0")[2]) for line, text in packed]
+                return _as_matrix(path, Row(header.line, header.cells[1:]), rest, "distances")
             cause = "this distance matrix must have its rows' names in the first column. Move them."
             raise FileFormatError(path, header.line, cause)
         if arrays_are == "coordinates" or width - has_names <= 3:

@@ -24,7 +24,7 @@ from tests.presets import QUICK, write_data
 
 ROUNDS = int(os.environ.get("SEQENVS_KILLS", 1))
 DATA = {"tsp": "cities.npy", "kg": "triples.tsv", "recommend": "bought.csv", "text": "names.txt"}
-DATA |= {"csg": "solids.npz", "csg2d": "figures.npz"}
+DATA |= {"csg": "solids.npz", "csg2d": "figures.npz", "text-seqgan": "oracle.npz"}
 MORE = {
     "kg": ["--teacher", "complex", "--teacher-epochs", 1],
     "text": ["--width", 16, "--batch-size", 16, "--rounds", 3],

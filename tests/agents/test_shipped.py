@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+from seqenvs import InputError
 from seqenvs.agents import Reinforce, load_model, runs
 from seqenvs.agents.csg import evaluation as shapes
 from seqenvs.agents.shipped import FOLDER, SHIPPED
@@ -115,3 +116,18 @@ def test_solve_needs_no_model_on_tsplib(data):
                 small.append(gaps)
     assert len(small) == 5
     assert (np.mean(small, axis=0) <= [0.02, 0.01]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "id", "keywords", "message"),
+    [
+        ("tsp20", "TSP-v0", {"dim": 3}, "'coords' of shape"),
+        ("tsp20", "MatrixTSP-v0", {}, "no such key"),
+        ("kg", "KGPath-v0", {"hops": 4}, "'path_relations' of shape"),
+        ("csg", "CSG-v0", {"language": "plad"}, "'action_mask' of shape"),
+    ],
+)
+def test_a_model_refuses_an_env_that_it_cannot_read(name, id, keywords, message):
+    observation, _ = gymnasium.make(f"seqenvs/{id}", **keywords).reset(seed=0)
+    with pytest.raises(InputError, match=message):
+        load_model(name).predict(observation)

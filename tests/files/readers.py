@@ -74,7 +74,7 @@ TABLES = {
         "t.csv", [["head", "relation", "tail"], *_FACTS], _triples, sorted(map(tuple, _FACTS))
     ),
     "interactions": Sample(
-        "t.csv", [["user", "item", "time"], *_BOUGHT], _latest_items, [[*"abce"], [], ["d"]]
+        "t.csv", [["user", "item", "time"], *_BOUGHT], _latest_items, [[*"ace"], ["b"], ["d"]]
     ),
     "links": Sample(
         "t.csv", [["item", "entity"], ["Café", "m.1"], ["Tee", "m.2"]], _links, ("m.1", "m.2")

@@ -1,4 +1,4 @@
-"""Whatever the damage, a parser gives a result or an `InputError`. `SEQENVS_FUZZ` sets the rounds."""
+"""Damage gives a result or an `InputError`. `SEQENVS_FUZZ` sets the rounds."""
 
 import io
 import json

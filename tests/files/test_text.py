@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from seqenvs.errors import FileFormatError, InputWarning
-from seqenvs.files import text
+from seqenvs.files import opening
 from seqenvs.files.text import read_lines, read_text
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -22,15 +22,15 @@ def path(tmp_path):
 def test_marked_encodings_and_line_ends_survive_any_chunking(path, monkeypatch, encoding, pack):
     path.write_bytes(pack("\ufeffKöln\r\n東京\r\ra\u2028b\x0c\nend".encode(encoding)))
     for size in (4, 5, 7, 1000):
-        monkeypatch.setattr(text, "_CHUNK_BYTES", size)
+        monkeypatch.setattr(opening, "_CHUNK_BYTES", size)
         assert read_text(path) == "Köln\n東京\n\na\u2028b\x0c\nend"
         assert list(read_lines(path)) == ["Köln", "東京", "", "a\u2028b\x0c", "end"]
 
 
 def test_a_late_byte_makes_the_file_windows_1252_with_a_notice(path):
-    path.write_bytes(b"a" * 3_000_000 + "\n€ é".encode("cp1252"))
+    path.write_bytes(b"a\n" * 1_500_000 + "€ é".encode("cp1252"))
     with pytest.warns(InputWarning, match="Windows-1252"):
-        assert list(read_lines(path))[1] == "€ é"
+        assert list(read_lines(path))[-1] == "€ é"
 
 
 @pytest.mark.parametrize(
