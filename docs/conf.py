@@ -1,7 +1,6 @@
 """Sphinx's settings."""
 
 import inspect
-from dataclasses import is_dataclass
 from typing import Any
 
 import seqenvs
@@ -36,11 +35,8 @@ def _describe(app: Any, what: str, name: str, thing: Any, options: Any, lines: l
 
 def _sign(app: Any, what: str, name: str, thing: Any, *_: Any) -> tuple[str, None] | None:
     """Leave out the arguments of classes that SB3 or seqenvs itself constructs."""
-    return (
-        ("", None)
-        if _network(thing) or (inspect.isabstract(thing) and is_dataclass(thing))
-        else None
-    )
+    is_handed = name.endswith(("Dataset", "Experience", "Solutions", "Network"))
+    return ("", None) if is_handed or _network(thing) else None
 
 
 def setup(app: Any) -> None:

@@ -10,7 +10,7 @@ _SANS, _MONO = "DejaVu Sans", "DejaVu Sans Mono"  # These come with matplotlib.
 _FALLBACKS = (
     "Noto Sans CJK SC",
     "Noto Sans CJK JP",
-    "WenQuanYi Zen Hei",
+    "WenQuanYi Micro Hei",
     "Microsoft YaHei",
     "Malgun Gothic",
     "Arial Unicode MS",
@@ -50,7 +50,7 @@ def columns(text: str) -> int:
 
 @cache
 def _installed() -> list[str]:
-    names = {font.name for font in font_manager.fontManager.ttflist}
+    names = {font.name for font in font_manager.fontManager.ttflist if font.weight == 400}
     return [name for name in _FALLBACKS if name in names]
 
 

@@ -84,7 +84,7 @@ class FrozenDiscriminator:
     @classmethod
     def read(cls, path: Path) -> FrozenDiscriminator:
         """Read what `write` stored."""
-        with open_bytes(path), reporting_damage(path, "Copy it again from its run."):
+        with open_bytes(path), reporting_damage(path, "Copy it from its run.", "the discriminator"):
             with safetensors.safe_open(path, "numpy") as file:
                 about = json.loads(file.metadata()["seqenvs"])
                 if about["format"] > FORMAT:

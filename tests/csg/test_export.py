@@ -44,7 +44,7 @@ def round_trip(mesh, text, name):
 def test_an_stl_is_watertight_and_voxelises_back(name):
     scores = []
     for text in programs(name, 25):
-        mesh = trimesh.load(io.BytesIO(to_stl(text, name, FRAME)), "stl")
+        mesh = trimesh.load(io.BytesIO(to_stl(text, name, *FRAME)), "stl")
         assert mesh.is_volume, text
         scores.append(round_trip(mesh, text, name))
     assert min(scores) >= 0.98
@@ -54,7 +54,7 @@ def test_an_stl_is_watertight_and_voxelises_back(name):
 @pytest.mark.parametrize("name", LANGUAGES)
 def test_the_real_openscad_compiles_the_source_to_the_same_shape(name, tmp_path):
     text = AWKWARD[name][-1]
-    (tmp_path / "a.scad").write_text(to_openscad(text, name, FRAME))
+    (tmp_path / "a.scad").write_text(to_openscad(text, name, *FRAME))
     done = subprocess.run(
         ["openscad", "-o", "a.stl", "a.scad"], cwd=tmp_path, capture_output=True, text=True
     )

@@ -139,7 +139,7 @@ def test_without_times_the_order_is_that_of_sha256(tmp_path):
 
 def test_an_ambiguous_date_gets_its_line(tmp_path):
     write(tmp_path, {"a.csv": "user,item,date\n1,2,2024-01-02\n1,3,01/02/2024\n"})
-    with pytest.raises(FileFormatError, match="line 3: '01/02/2024' is not a time"):
+    with pytest.raises(FileFormatError, match="line 3: the date '01/02/2024' is ambiguous"):
         read_interactions(tmp_path)
 
 

@@ -17,6 +17,13 @@ from seqenvs.agents.shipped import SHIPPED
 FILE = Path(__file__).with_name("surface.json")
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
 MODULES = re.findall(r"^## `(.+)`$", PAGE, re.M)
+HANDED = {
+    "Dataset": "train valid test",
+    "Language": "tokens",
+    "Experience": "actions rewards live log_probs",
+    "Solutions": "actions returns log_probs",
+}
+"""Classes that users never construct, with the attributes that they may read."""
 
 
 def exported():
@@ -37,6 +44,8 @@ def surface():
     for name, members in documented().items():
         thing = resolve_name(name)
         found[name] = _parameters(thing)
+        if kept := HANDED.get(name.rpartition(".")[2]):
+            found[name] = ["*", *(key for key in kept.split() if key in thing.__annotations__)]
         found |= {
             f"{name}.{member}": _parameters(getattr(thing, member, None)) for member in members
         }
@@ -85,7 +94,8 @@ def _parameters(thing):
         if each.kind is each.VAR_KEYWORD:
             listed.append("**")
         elif each.kind is not each.VAR_POSITIONAL and each.name != "self" and each.name[0] != "_":
-            default = getattr(each.default, "__name__", None) or repr(each.default)
+            default = getattr(each.default, "__name__", getattr(each.default, "name", None))
+            default = default or repr(each.default)
             listed.append(each.name + ("" if each.default is each.empty else f"={default}"))
     return listed
 

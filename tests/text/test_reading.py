@@ -92,7 +92,7 @@ def test_titles_declared_separators_and_lone_headers_give_a_notice_or_none(tmp_p
             None,
             "line 2: the line is too long: it has 1,025 words",
         ),
-        ("a.txt", "ab\n" + "x" * 5_000_000, None, "line 2: the line is too long"),
+        ("a.txt", "ab\n" + "x" * 500_000, None, "line 2: the line is too long"),
         ("a.csv", "id,text\n1,a\n", None, "columns 'id', 'text'. Name one with --column"),
         ("a.csv", "id,text\n1,a\n", "txt", "no column is named 'txt'. Choose one of 'id', 'text'"),
         ("a.csv", "id,text\n1,a, b\n", "text", "line 2: the row has 3 cells"),

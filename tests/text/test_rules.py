@@ -118,7 +118,7 @@ def test_a_torch_module_gets_tensors(device):
     [
         ({"scorer": "discriminatr"}, "must be 'discriminator'"),
         ({"scorer": 3}, "function of tokens and lengths"),
-        ({"scorer": __file__}, "not a whole discriminator"),
+        ({"scorer": __file__}, "the discriminator is truncated or damaged"),
         ({"vocabulary": 5}, "knows only its own"),
         ({"vocabulary": "abc"}, "separator=''"),
         ({"vocabulary": ["a", "a"]}, "'a' twice"),
