@@ -1,7 +1,8 @@
 """Greedy, sampling, multi-start and beam search, for any problem and any `Network`.
 
-Each takes a model (or its policy, or the network), the problem, and NumPy instances, and returns
-`Solutions`. The caller chooses how many instances fit in one call.
+Each takes a model (or its policy, or the network), the problem and some instances, and returns
+`Solutions`. `instances` holds the numbers of some in the problem's finite set, by default all in
+order; or what `instance_range` or the problem's `generate` made. All are searched in one batch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from seqenvs.checks import whole_number
 from seqenvs.episodes import Episodes
 from seqenvs.errors import InputError
 from seqenvs.problem import Problem
+from seqenvs.seeding import listed_instances
 
 from .batch import Batch, Simulator, fork_memory
 from .modules import evaluating
@@ -45,7 +47,11 @@ class Solutions:
     log_probs: np.ndarray | None = None
 
     def best(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return each instance's highest-scoring actions, and their return."""
+        """Return each instance's highest-scoring actions, and their return.
+
+        This picks by the reward. Where that reads a label, as on a graph, it is no prediction: take
+        a beam's likeliest, `actions[:, 0]`.
+        """
         index = (np.arange(len(self.returns)), self.returns.argmax(axis=1))
         return self.actions[index], self.returns[index]
 
@@ -55,7 +61,7 @@ class Solutions:
         return rebuild(state, (to_numpy(part).reshape(*shape, *part.shape[1:]) for part in state))
 
 
-def greedy(model: Any, problem: Problem[Any, Any] | Simulator, instances: Any) -> Solutions:
+def greedy(model: Any, problem: Problem[Any, Any] | Simulator, instances: Any = None) -> Solutions:
     """Take the likeliest action at every step."""
     return _decode(model, problem, instances, Decoding(greedy=True))
 
@@ -63,8 +69,8 @@ def greedy(model: Any, problem: Problem[Any, Any] | Simulator, instances: Any) -
 def sample(
     model: Any,
     problem: Problem[Any, Any] | Simulator,
-    instances: Any,
-    count: int,
+    instances: Any = None,
+    count: int = 1,
     temperature: float = 1.0,
 ) -> Solutions:
     """Draw `count` episodes of each instance, with torch's global random generator."""
@@ -75,7 +81,10 @@ def sample(
 
 
 def multi_start(
-    model: Any, problem: Problem[Any, Any] | Simulator, instances: Any, count: int | None = None
+    model: Any,
+    problem: Problem[Any, Any] | Simulator,
+    instances: Any = None,
+    count: int | None = None,
 ) -> Solutions:
     """Go on greedily from each allowed first action, or from the first `count` of them."""
     rules = problem.problem if isinstance(problem, Simulator) else problem
@@ -86,8 +95,8 @@ def multi_start(
 def beam_search(
     model: Any,
     problem: Problem[Any, Any] | Simulator,
-    instances: Any,
-    width: int,
+    instances: Any = None,
+    width: int = 10,
     branching: Sequence[int] | None = None,
 ) -> Solutions:
     """Keep the `width` likeliest sequences at every step.
@@ -192,8 +201,28 @@ def _searching(
         raise InputError(
             f"Search needs a seqenvs policy such as PointerPolicy, not {type(policy).__name__}."
         )
+    if not isinstance(problem, Problem | Simulator):
+        raise InputError(f"problem is {problem!r:.60}. Give an env's `unwrapped.problem`.")
     if not isinstance(problem, Simulator):
+        if hasattr(model, "check_ids"):
+            model.check_ids(problem)
         problem = Simulator(problem, next(network.parameters(), torch.empty(0)).device)
     with evaluating(network):
-        batch = problem.start(instances)
+        batch = problem.start(_as_instances(problem.problem, instances))
         yield network, network.encode(batch.constants()), batch
+
+
+def _as_instances(problem: Problem[Any, Any], instances: Any) -> Any:
+    if hasattr(instances, "_fields"):
+        return instances
+    if (count := problem.num_instances) is None:
+        raise InputError(
+            "This problem generates its instances, so pass instance_range(problem, seed, first, "
+            "count). For your own, build the problem on them."
+        )
+    numbers = np.arange(count) if instances is None else np.atleast_1d(np.asarray(instances))
+    if numbers.dtype.kind not in "iu" or numbers.ndim > 1 or not numbers.size:
+        raise InputError("instances must be numbers of the problem's own. Leave it out for all.")
+    for number in (numbers.min(), numbers.max()):
+        whole_number("An instance", number, 0, count - 1)
+    return listed_instances(problem, numbers)

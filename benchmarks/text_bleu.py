@@ -20,7 +20,7 @@ def main() -> None:
     flags.add_argument("folder", type=Path, help="holds coco_samples_mle.txt and coco_test.txt")
     folder = flags.parse_args().folder
     rows, references = (
-        read_corpus(folder / f"coco_{name}.txt").sequences for name in ("samples_mle", "test")
+        read_corpus(folder / f"coco_{name}.txt") for name in ("samples_mle", "test")
     )
     print(processor())
     began, smoothing = time.perf_counter(), SmoothingFunction().method1

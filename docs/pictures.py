@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageOps
 
 from seqenvs.agents import load_model
 from seqenvs.agents.modules import seeded
@@ -59,7 +59,9 @@ def picture(moments: dict[str, Any], side: float) -> Image.Image:
 def main() -> None:
     played = {name: play(name) for name in EPISODES}
     for name, moments in played.items():
-        picture({"": moments[-1]}, 4.4).save(FOLDER / f"{name}.png", optimize=True)
+        drawn = picture({"": moments[-1]}, 4.4)
+        drawn = drawn.crop(ImageOps.invert(drawn).getbbox())
+        ImageOps.expand(drawn, 12, "white").save(FOLDER / f"{name}.png", optimize=True)
     frames = [
         picture(
             {h: played[n][frame * (len(played[n]) - 1) // FRAMES] for n, h in HEADINGS.items()}, 4

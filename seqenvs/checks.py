@@ -13,7 +13,8 @@ def whole_number(name: str, value: Any, low: int, high: int | None = None) -> in
     is_whole = isinstance(value, Integral) and not isinstance(value, bool)
     if not is_whole or value < low or (high is not None and value > high):
         span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
-        raise InputError(f"{name} is {value!r}, but must be a whole number {span}.")
+        shown = int(value) if is_whole else repr(value)
+        raise InputError(f"{name} is {shown}, but must be a whole number {span}.")
     return int(value)
 
 

@@ -22,6 +22,10 @@ class ProblemEnv(gymnasium.Env[Observation, Any]):
         render_mode: None or `"rgb_array"`.
         invalid_action: What a masked action does: `"terminate"` or `"raise"`.
         **keywords: The problem's own.
+
+    Attributes:
+        problem: The rules. The vector env and `make_vec_env`'s result have it too.
+        num_instances: The size of a finite set of instances, or None.
     """
 
     metadata = dict(METADATA)  # noqa: RUF012

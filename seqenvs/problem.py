@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -15,6 +17,11 @@ if TYPE_CHECKING:
 
 Instances = TypeVar("Instances", bound=tuple[Any, ...])
 State = TypeVar("State", bound=tuple[Any, ...])
+
+
+def digest(names: Iterable[str]) -> str:
+    """Condense names, in their order, into a `fingerprint`."""
+    return hashlib.sha256("\0".join(names).encode(errors="replace")).hexdigest()[:16]
 
 
 class Problem(ABC, Generic[Instances, State]):
@@ -149,6 +156,13 @@ class Problem(ABC, Generic[Instances, State]):
         started = self.start(instances, state.instance[rows])  # type: ignore[attr-defined]
         for field, new in zip(state, started, strict=True):
             field[rows] = new
+
+    def fingerprint(self) -> str | None:
+        """Return text that changes with what the ids stand for, if they stand for names.
+
+        A model warns when it meets another than it was trained with.
+        """
+        return None
 
     def offers(self, method: str) -> bool:
         """Tell whether this problem defines an optional method."""

@@ -106,7 +106,10 @@ def episode_range(seed: int, first: int, count: int) -> tuple[np.ndarray, np.nda
 def instance_range(
     problem: Problem[Instances, Any], seed: int, first: int, count: int
 ) -> Instances:
-    """Make the instances that a single env with this seed plays from episode `first` on."""
+    """Make the instances that a single env with this seed plays from episode `first` on.
+
+    Those of a finite set come shuffled, as in the env.
+    """
     return draw_instances(problem, *episode_range(seed, first, count))
 
 

@@ -10,6 +10,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 
 from seqenvs.checks import one_of
 from seqenvs.errors import InputError, InputWarning
+from seqenvs.problem import Problem
 
 from ..catalog import POLICIES
 from ..checkpoint import Place, Unsaved, read_checkpoint, unsaved_in, write_checkpoint
@@ -31,6 +32,7 @@ class Algorithm(BaseAlgorithm):
     budget: Callable[[], float] | None = None
     can_spread = False
     notes: Any = None
+    _fingerprint: str | None = None
 
     def share_done(self) -> float:
         """Tell how much of the algorithm's own plan is done, if it has one. At 1 a run ends."""
@@ -67,6 +69,7 @@ class Algorithm(BaseAlgorithm):
             else {},
             "progress": self._progress(),
             "notes": self.notes,
+            "fingerprint": self._env_fingerprint() or self._fingerprint,
         }
         write_checkpoint(path, content)
 
@@ -125,15 +128,48 @@ class Algorithm(BaseAlgorithm):
         else:
             super().set_parameters(load_path_or_dict, exact_match, device)
 
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        self._fingerprint = self._env_fingerprint() or self._fingerprint
+        super().set_env(env, force_reset)
+        self.check_ids(self._problem_of_env())
+
+    def check_ids(self, problem: Problem[Any, Any] | None) -> None:
+        """Warn if a problem's ids stand for other names than the weights have learnt."""
+        learnt = self._fingerprint or self._env_fingerprint()
+        if problem is not None and learnt and problem.fingerprint() not in (None, learnt):
+            warnings.warn(
+                "This model was trained on other entities, relations or tokens, so ids do not mean "
+                "what it has learnt. Give the env its run folder, as graph= or vocabulary=.",
+                InputWarning,
+                stacklevel=2,
+            )
+
+    def _problem_of_env(self) -> Problem[Any, Any] | None:
+        if self.env is None or not self.env.has_attr("problem"):
+            return None
+        problem = self.env.get_attr("problem", 0)[0]
+        return problem if isinstance(problem, Problem) else None
+
+    def _env_fingerprint(self) -> str | None:
+        problem = self._problem_of_env()
+        return None if problem is None else problem.fingerprint()
+
     def _take_weights(self, path: Place, content: dict[str, Any], strict: bool = True) -> None:
         try:
             self.policy.load_state_dict(content["weights"], strict=strict)
         except RuntimeError as error:
-            raise InputError(
-                f"The weights in {path} do not fit this env or network: "
-                f"{str(error).splitlines()[1].strip()[:200]} Use the kind of env that they were "
-                f"trained on, and their settings: {content['keywords']['policy_kwargs']}."
-            ) from None
+            own, theirs = self.policy_kwargs, content["keywords"]["policy_kwargs"] or {}
+            differing = [
+                f"{key} {value}"
+                for key, value in theirs.items()
+                if isinstance(value, int | str) and own.get(key, value) != value
+            ]
+            cause = f"{str(error).splitlines()[1].strip():.200} Use the env of their training."
+            if differing:
+                cause = f"they need {', '.join(differing)}. Give those settings too."
+            raise InputError(f"The weights in {path} do not fit: {cause}") from None
+        self._fingerprint = content.get("fingerprint")
+        self.check_ids(self._problem_of_env())
 
     def _restore(self, path: Place, content: dict[str, Any]) -> None:
         self._take_weights(path, content)

@@ -52,8 +52,7 @@ def evaluate(
         json: Print JSON only.
         device: cpu, cuda, or auto for CUDA where there is one.
     """
-    task, trained = runs.open_run(model, device)
-    (print_json if json else print_metrics)(task.test(trained, data))
+    (print_json if json else print_metrics)(runs.evaluate(model, data, device=device))
 
 
 def solve_command(words: list[str]) -> None:

@@ -4,9 +4,9 @@ from ..catalog import PRESETS, SOLVERS
 from ..shipped import SHIPPED, Shipped
 from .policy import ProgramPolicy
 from .presets import CSG2DPreset, CSGNetPreset, CSGPreset
-from .solve import solve
+from .solve import solve, solve_csg
 
-__all__ = ["ProgramPolicy"]
+__all__ = ["ProgramPolicy", "solve_csg"]
 
 PRESETS.update({"csg": CSGPreset(), "csg2d": CSG2DPreset(), "csg-csgnet": CSGNetPreset()})
 SOLVERS["csg"] = solve

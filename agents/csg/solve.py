@@ -1,4 +1,4 @@
-"""`seqenvs solve csg`."""
+"""`solve_csg`, and the command `seqenvs solve csg`."""
 
 import math
 from itertools import chain, count
@@ -28,6 +28,31 @@ from . import evaluation
 from .policy import ProgramNetwork
 
 
+def solve_csg(
+    shape: Any,
+    model: str | Path | None = None,
+    *,
+    language: str | None = None,
+    max_primitives: int = 8,
+    seconds: float = 2.0,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Find a short program. Return what `seqenvs solve csg --json` prints.
+
+    That is `program`, `language` and `iou`, and the `origin` and `cell` with which `to_openscad`
+    and `to_stl` put it where the shape lay.
+
+    Args:
+        shape: A file, or a bool grid.
+        model: A run folder, a checkpoint or a trained model's name, to compete with the search.
+        language: The model's; or else `"plad"` in 3D and `"csgnet2d"` in 2D.
+        max_primitives: The most that the program may have.
+        seconds: How long to search.
+        device: `"auto"`, `"cpu"` or `"cuda"`.
+    """
+    return _solve(shape, model, language, max_primitives, seconds, device)[0]
+
+
 def solve(
     file: Path,
     /,
@@ -55,23 +80,16 @@ def solve(
         picture: Where to draw target and result; NAME-csg.png by default.
         device: cpu, cuda, or auto for CUDA where there is one.
     """
-    whole_number("--max-primitives", max_primitives, 1, MAX_PRIMITIVES)
-    if not 0 <= seconds < math.inf:
-        raise InputError(f"--seconds is {seconds}, but must be a number from 0 up.")
     refuse_overwriting(file, scad, stl, picture)
-    trained = None if model is None else _load(model, language, device)
-    name = language if trained is None else trained.policy.network.language
-    grid, frame = read_placed(file, executor.get_language(name or "plad").shape[0])
-    rules = executor.get_language(name or ("plad" if grid.ndim == 3 else "csgnet2d"))
-    target, frame = conform(file, grid, rules), resampled_frame(frame, grid.shape, rules.shape[0])
-    answer = _compete(rules, pack(target, target.ndim), trained, max_primitives, seconds)
+    answer, target = _solve(file, model, language, max_primitives, seconds, device)
+
     # The answer comes first, so that it is not lost if a file cannot be written.
     (print_json if json else _print_answer)(answer)
     if not json:
         stem = unpacked_name(file).stem
         picture = picture or Path(f"{stem}-csg.png")
         scad = scad or _unused(Path(f"{stem}-csg.scad"))
-    program = answer["program"], rules.name
+    program, frame = (answer["program"], answer["language"]), (answer["origin"], answer["cell"])
 
     def draw(figure: Figure) -> None:
         figure.set_size_inches(6, 5.8)
@@ -86,6 +104,23 @@ def solve(
     for label, path in (("OpenSCAD", scad), ("Mesh", stl), ("Picture", picture)):
         if path is not None and not json:
             print(printable(f"{label}: {path}"))
+
+
+def _solve(
+    shape: Any, model: Any, language: str | None, max_primitives: int, seconds: float, device: str
+) -> tuple[dict[str, Any], np.ndarray]:
+    """Return the answer, and the target's grid."""
+    whole_number("max_primitives", max_primitives, 1, MAX_PRIMITIVES)
+    if not 0 <= seconds < math.inf:
+        raise InputError(f"seconds is {seconds}, but must be a number from 0 up.")
+    trained = None if model is None else _load(model, language, device)
+    name = language if trained is None else trained.policy.network.language
+    grid, frame = read_placed(shape, executor.get_language(name or "plad").shape[0])
+    rules = executor.get_language(name or ("plad" if grid.ndim == 3 else "csgnet2d"))
+    target = conform("The array" if hasattr(shape, "shape") else shape, grid, rules)
+    answer = _compete(rules, pack(target, target.ndim), trained, max_primitives, seconds)
+    origin, cell = resampled_frame(frame, grid.shape, rules.shape[0])
+    return answer | {"grid": list(rules.shape), "origin": list(origin), "cell": cell}, target
 
 
 def _load(model: Path, language: str | None, device: str) -> Any:
@@ -121,7 +156,8 @@ def _compete(
 
 def _print_answer(answer: dict[str, Any]) -> None:
     print(f"Program ({answer['language']}): {answer['program']}")
-    print(f"IoU: {answer['iou']:.4f} ({answer['method'].replace('_', ', ')})")
+    method, grid = answer["method"].replace("_", ", "), " x ".join(map(str, answer["grid"]))
+    print(f"IoU: {answer['iou']:.4f} on a grid of {grid} ({method})")
     if "iou_policy" in answer:
         print(
             f"Search {answer['iou_search']:.4f}; policy, best of {evaluation.BEAM}, "

@@ -6,9 +6,16 @@ from .embeddings import train_complex, train_transe
 from .pgpr import PGPRPolicy
 from .policy import PathPolicy
 from .presets import KGPreset, PGPRPreset, RecommendDQNPreset, RecommendPreset
-from .solve import solve_query, solve_user
+from .solve import solve_kg, solve_query, solve_recommend, solve_user
 
-__all__ = ["PGPRPolicy", "PathPolicy", "train_complex", "train_transe"]
+__all__ = [
+    "PGPRPolicy",
+    "PathPolicy",
+    "solve_kg",
+    "solve_recommend",
+    "train_complex",
+    "train_transe",
+]
 
 PRESETS.update(
     {

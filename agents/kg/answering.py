@@ -105,7 +105,11 @@ class QueryTask(WalkTask[TripleData]):
             figures["teacher"] = baselines.score_queries(known, triples, scorer)
         share = len(known.test) / total  # A triple with an unknown name scores 0.
         result: Metrics = {name: share * mean for name, mean in averaged(figures).items()}
+        head, relation, tail = triples.T
         return result | {
+            "reverse_in_training": float(
+                known.triple_set("train").contains(tail, relation, head).mean()
+            ),
             "queries": total - len(known.test) + len(triples),
             "test_triples": total,
             "hops": self.problem.hops,

@@ -29,7 +29,7 @@ class PGPRNetwork(Network):
         dropout: After each of them.
     """
 
-    fixed_keys = ("path_relations",)
+    fixed_keys, id_keys = ("path_relations",), ("candidate_relations", "candidate_entities")
     entities: Tensor
     relations: Tensor
 

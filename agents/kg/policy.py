@@ -51,7 +51,7 @@ class PathNetwork(Network):
         teacher_weight: The factor on that score.
     """
 
-    fixed_keys = ("path_relations",)
+    fixed_keys, id_keys = ("path_relations",), ("candidate_relations", "candidate_entities")
     prior: Tensor
     teacher_entities: Tensor | None
     teacher_relations: Tensor

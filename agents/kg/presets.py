@@ -27,7 +27,8 @@ class WalkPreset(Preset):
     """The settings of every walk."""
 
     columns: str | None = None
-    """The columns of a file with no header, such as htr or user,item,time."""
+    """The columns of a file with no header, such as htr or user,item,time; or their titles, such as
+    user=Buyer,item=Code,time=Ordered."""
     hops: int | None = 3
     """The length of a walk. Unset: 2 where that reaches nine answers in ten, and else 3."""
     max_actions: int = 512

@@ -1,4 +1,4 @@
-"""`seqenvs solve kg` and `seqenvs solve recommend`."""
+"""`solve_kg` and `solve_recommend`, and their commands."""
 
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,30 @@ from .beams import Reach, Walker
 from .recommending import RecommendTask
 
 
+def solve_kg(
+    model: str | Path, head: str, relation: str, *, count: int = 10, device: str = "auto"
+) -> dict[str, Any]:
+    """Rank answers to (head, relation, ?) with a run of the preset `kg`, by their names.
+
+    Returns what `seqenvs solve kg --json` prints: `answers` with their paths, and `known`.
+    """
+    return _ask(model, head, relation, count, device, labels=False)
+
+
+def solve_recommend(
+    model: str | Path, user: str, *, count: int = 10, device: str = "auto"
+) -> dict[str, Any]:
+    """Rank items that are new to a user, with a run of one of the `recommend` presets.
+
+    Returns what `seqenvs solve recommend --json` prints: `answers` with their paths.
+    """
+    return _recommend(model, user, count, device, labels=False)
+
+
 def solve_query(
     model: Path, head: str, relation: str, count: int = 10, json: bool = False, device: str = "auto"
 ) -> None:
-    """Rank new answers to (head, relation, ?), each with the likeliest path to it.
+    """Rank answers to (head, relation, ?) that training lacks, each with the likeliest path to it.
 
     Args:
         model: A run folder of preset kg.
@@ -29,19 +49,12 @@ def solve_query(
         json: Print JSON only.
         device: cpu, cuda, or auto for CUDA where there is one.
     """
-    task, walker = _open(model, device, count, QueryTask, "kg")
-    queries = task.problem.queries(head, relation)
-    reach = Reach(walker, queries)
-    # The source is reached by staying, which explains nothing, so one more is asked for.
-    entities = task.proposals(queries, reach, min(count + 1, task.data.num_entities))
-    answers = _answers(walker, reach, entities, task.data.entity_label, labels=not json)[:count]
-    _, tails = task.data.triple_set("train").tails(queries.source, queries.relation)
-    known = [task.data.entity_label(tail) for tail in tails]
+    found = _ask(model, head, relation, count, device, labels=not json)
     if json:
-        return print_json({"answers": answers, "known": known})
-    if known:
-        print(printable(f"Stated in the training graph: {', '.join(known)}"))
-    return _print(f"({head}, {relation}, ?)", answers)
+        return print_json(found)
+    if found["known"]:
+        print(printable(f"Stated in the training graph: {', '.join(found['known'])}"))
+    return _print(f"({head}, {relation}, ?)", found["answers"])
 
 
 def solve_user(
@@ -56,18 +69,45 @@ def solve_user(
         json: Print JSON only.
         device: cpu, cuda, or auto for CUDA where there is one.
     """
+    found = _recommend(model, user, count, device, labels=not json)
+    return print_json(found) if json else _print(f"user {user}", found["answers"])
+
+
+def _ask(
+    model: str | Path, head: str, relation: str, count: int, device: str, labels: bool
+) -> dict[str, Any]:
+    task, walker = _open(model, device, count, QueryTask, "kg")
+    data, queries = task.data, task.problem.queries(str(head), str(relation))
+    reach = Reach(walker, queries)
+
+    def stated(*splits: str) -> list[str]:
+        _, tails = data.triple_set(*splits).tails(queries.source, queries.relation)
+        return [data.entity_label(tail) for tail in tails]
+
+    # The source is reached by staying, which explains nothing, so one more is asked for.
+    entities = task.proposals(queries, reach, min(count + 1, data.num_entities))
+    answers = _answers(walker, reach, entities, data.entity_label, labels)[:count]
+    held_out = set(stated("valid", "test"))
+    answers = [answer | {"held_out": answer["entity"] in held_out} for answer in answers]
+    return {"answers": answers, "known": stated("train")}
+
+
+def _recommend(
+    model: str | Path, user: str, count: int, device: str, labels: bool
+) -> dict[str, Any]:
     task, walker = _open(model, device, count, RecommendTask, "recommend")
-    queries = task.problem.queries(user)
+    queries = task.problem.queries(str(user))
     reach = Reach(walker, queries)
     entities = task.proposals(queries, reach, min(count, task.data.num_items), split=None)
-    answers = _answers(walker, reach, entities, task.data.entity_name, labels=not json)
-    return print_json({"answers": answers}) if json else _print(f"user {user}", answers)
+    return {"answers": _answers(walker, reach, entities, task.data.entity_name, labels)}
 
 
-def _open(model: Path, device: str, count: int, kind: type, preset: str) -> tuple[Any, Walker]:
+def _open(
+    model: str | Path, device: str, count: int, kind: type, preset: str
+) -> tuple[Any, Walker]:
     whole_number("count", count, 1)
     task: Any
-    task, trained = open_run(model, device)
+    task, trained = open_run(Path(model), device)
     if not isinstance(task, kind):
         raise InputError(
             f"{model} is another kind of run. Train one with `seqenvs train {preset}`."
@@ -96,7 +136,8 @@ def _print(question: str, answers: list[dict[str, Any]]) -> None:
         return
     print(printable(f"New answers for {question}, with the chance that a walk ends there:"))
     for place, answer in enumerate(answers, 1):
-        print(printable(f"{place:3}. {answer['entity']}  {answer['score']:.3g}"))
+        mark = "  (in your data, but held out from training)" * answer.get("held_out", False)
+        print(printable(f"{place:3}. {answer['entity']}  {answer['score']:.3g}{mark}"))
         path: list[NamedTriple] = answer["path"]
         for head, relation, tail in path:
             print(printable(f"       {head} --{relation}--> {tail}"))

@@ -14,6 +14,7 @@ import safetensors.numpy
 from seqenvs.files.writing import write_atomically
 from seqenvs.kg.data import Dataset, NamedTriple
 from seqenvs.kg.embeddings import Embeddings, load_embeddings
+from seqenvs.kg.loading import RUN_GRAPH
 from seqenvs.kg.metrics import means
 from seqenvs.kg.rules import Data, Queries, WalkProblem
 from seqenvs.kg.storage import read_saved, save_graph
@@ -33,7 +34,7 @@ Figures = dict[str, np.ndarray]
 VALIDATION_WORK, TEST_WORK = 1e8, 4e9
 """In array cells; the first is about a second on one core."""
 
-_GRAPH, _EMBEDDINGS = "graph.npz", "embeddings.safetensors"
+_EMBEDDINGS = "embeddings.safetensors"
 _FEWEST_ROWS, _PICTURES = 200, 6
 _EMBEDDING_SHARE = 1 / 3
 _EMBEDDING_EDGES = 5_000_000
@@ -49,7 +50,7 @@ class WalkTask(Task, Generic[Data]):
     def __init__(self, preset: Any, folder: Path | None) -> None:
         super().__init__(preset)
         self._folder = folder
-        saved: Any = None if folder is None else read_saved(folder / _GRAPH)
+        saved: Any = None if folder is None else read_saved(folder / RUN_GRAPH)
         self.data = self.read() if saved is None else saved
 
     @abstractmethod
@@ -79,7 +80,7 @@ class WalkTask(Task, Generic[Data]):
         return self.embeddings
 
     def store(self, folder: Path) -> None:
-        save_graph(self.data, folder / _GRAPH)
+        save_graph(self.data, folder / RUN_GRAPH)
         if self.embeddings is not None:
             content = safetensors.numpy.save(self.embeddings._asdict())
             write_atomically(folder / _EMBEDDINGS, content)

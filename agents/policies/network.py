@@ -25,9 +25,11 @@ class Network(nn.Module, ABC):
 
     Attributes:
         fixed_keys: The keys whose last axis must be as long as in training. `predict` checks them.
+        id_keys: Those whose ids must lie in the range of training. It checks these too.
     """
 
     fixed_keys: Collection[str] = ()
+    id_keys: Collection[str] = ()
 
     @abstractmethod
     def encode(self, observation: Observation) -> Any:

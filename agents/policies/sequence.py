@@ -100,6 +100,11 @@ class SequencePolicy(MaskableActorCriticPolicy):
                     f"This policy reads {key!r} of shape {box.shape}, but the observation has "
                     f"{found or 'no such key'}. Make the env with the keywords of its training."
                 )
+            if key in self.network.id_keys and tensors[key].max() > box.high.max():
+                raise InputError(
+                    f"{key!r} holds an id above this policy's {box.high.max()}. Make the env on "
+                    "the data of its training."
+                )
         is_batch = tensors["action_mask"].ndim == 2
         return {
             key: (value if is_batch else value[None]).to(self.device)

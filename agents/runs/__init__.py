@@ -5,7 +5,7 @@ from .folder import RunFolder
 from .preset import Alternatives, Preset
 from .seeds import resume_seeds, train_seeds
 from .task import Metrics, Task
-from .trainer import follow, open_run, resume, train
+from .trainer import evaluate, follow, open_run, resume, train
 
 __all__ = [
     "Alternatives",
@@ -16,6 +16,7 @@ __all__ = [
     "ReinforcePreset",
     "RunFolder",
     "Task",
+    "evaluate",
     "follow",
     "offered_algorithms",
     "open_run",

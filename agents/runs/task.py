@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from seqenvs.errors import notify
 from seqenvs.problem import Problem
 
 from ..algorithms.base import Algorithm
@@ -32,6 +33,14 @@ def split_rows(rows: np.ndarray, test: np.ndarray | None = None) -> dict[str, np
     validation, test = rows[8::10], rows[9::10] if test is None else test
     train = np.setdiff1d(rows, np.concatenate([validation, test]))
     return {"train": train, "validation": validation, "test": test}
+
+
+def warn_of_overlap(count: int, what: str, source: str) -> None:
+    """Say so if some of the data to test on was trained on."""
+    if count:
+        notify(
+            source, None, f"the run was trained on {count:,} of these {what}, which flatters it."
+        )
 
 
 class Task(ABC):

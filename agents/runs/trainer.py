@@ -116,9 +116,23 @@ def open_run(path: Path, device: str = "auto") -> tuple[Task, Algorithm]:
         return open_run(shipped, device)
     if not path.exists():
         raise InputError(f"There is no {path}. Give a run folder, {name_hint()}")
+    if path.is_file() and not folder.config.exists():
+        raise InputError(
+            f"{path} is a checkpoint with no run around it, and this needs the run's data. Give a "
+            "folder of `seqenvs train`; or in Python, use load_model and seqenvs.agents.search."
+        )
     preset = replace(folder.read_config(), device=device)
     model = preset.algorithm_class.load(path if path.is_file() else folder.best, device=device)
     return preset.task(folder.path), model
+
+
+def evaluate(model: str | Path, data: str | Path | None = None, *, device: str = "auto") -> Metrics:
+    """Score a run or a trained model beside the baselines, on its test set or on your `data`.
+
+    Returns what `seqenvs eval --json` prints.
+    """
+    task, trained = open_run(Path(model), device)
+    return task.test(trained, None if data is None else str(data))
 
 
 def _set_up(preset: Preset) -> None:
@@ -174,5 +188,8 @@ def _deferring_interrupts(supervisor: Supervisor) -> Iterator[None]:
     handlers = {number: signal.signal(number, defer) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
+    except TeamError:
+        handlers[signal.SIGTERM] = signal.SIG_IGN  # torchrun's would cut off the last message.
+        raise
     finally:
         restore()

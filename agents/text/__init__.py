@@ -7,9 +7,9 @@ from .policy import TokenPolicy
 from .presets import SentimentPreset, SeqGANPreset, TextPreset
 from .pretrained import PretrainedPolicy
 from .seqgan import SeqGAN
-from .solve import solve
+from .solve import solve, solve_text
 
-__all__ = ["Mimic", "PretrainedPolicy", "SeqGAN", "TokenPolicy"]
+__all__ = ["Mimic", "PretrainedPolicy", "SeqGAN", "TokenPolicy", "solve_text"]
 
 PRESETS.update(
     {"text": TextPreset(), "text-seqgan": SeqGANPreset(), "text-sentiment": SentimentPreset()}

@@ -13,19 +13,19 @@ import numpy as np
 from seqenvs.errors import InputWarning
 from seqenvs.files.arrays import is_array_file, read_arrays, write_arrays
 from seqenvs.files.damage import reporting_damage
-from seqenvs.files.text import read_text
 from seqenvs.files.writing import write_atomically
 from seqenvs.text import Vocabulary, generators, read_corpus
 from seqenvs.text.oracle import Oracle
 from seqenvs.text.reading import is_table
-from seqenvs.text.vocabulary import Sequences
+from seqenvs.text.vocabulary import RUN_VOCABULARY, Sequences
 
 from .mimic import encoded
 
 ORACLE_SEQUENCES = 9984
 
 _SPLITS = ("train", "validation", "test")
-_SEQUENCES, _VOCABULARY, _ORACLE = "corpus.npz", "vocabulary.json", "oracle.npz"
+_SEQUENCES, _ORACLE = "corpus.npz", "oracle.npz"
+_LEAST_KNOWN = 0.8
 _FEWEST_TO_SPLIT, _MOST_VALIDATION, _MOST_TEST = 40, 500, 10_000
 
 
@@ -65,7 +65,7 @@ class TextData:
             return cls.from_oracle(Oracle.read(preset.data), preset.oracle_sequences)
         column = column_of(preset.data, preset.column, preset.test_data)
         corpus = read_corpus(preset.data, column, preset.tokens, keep_case=preset.keep_case)
-        train, validation, test = _split(corpus.sequences, preset.test_data is None)
+        train, validation, test = _split(corpus, preset.test_data is None)
         vocabulary = Vocabulary.counted(train, corpus.separator, preset.max_vocabulary)
         if left_out := len({token for row in train for token in row} - vocabulary.ids.keys()):
             _notify(
@@ -73,11 +73,17 @@ class TextData:
             )
         if preset.test_data is not None:
             test = read_like(preset, vocabulary, preset.test_data)
+        known = [token in vocabulary.ids for row in test for token in row]
+        if sum(known) < _LEAST_KNOWN * len(known):
+            _notify(
+                f"{1 - np.mean(known):.0%} of the test tokens are not in the training data. They "
+                "count as one token, which flatters the NLL. --tokens characters may suit better."
+            )
         return cls(vocabulary, [encoded(vocabulary, part) for part in (train, validation, test)])
 
     def write(self, folder: Path) -> None:
         """Store everything in a run folder."""
-        write_atomically(folder / _VOCABULARY, json.dumps(self.vocabulary.describe()).encode())
+        write_atomically(folder / RUN_VOCABULARY, json.dumps(self.vocabulary.describe()).encode())
         arrays = {
             f"{split}_{name}": array
             for split in _SPLITS
@@ -92,8 +98,7 @@ class TextData:
         """Read what `write` stored."""
         arrays = read_arrays(folder / _SEQUENCES, max_bytes=1 << 33)
         oracle = Oracle.read(folder / _ORACLE) if (folder / _ORACLE).exists() else None
-        with reporting_damage(folder / _VOCABULARY, "Restore it."):
-            vocabulary = Vocabulary(**json.loads(read_text(folder / _VOCABULARY)))
+        vocabulary = Vocabulary.of_run(folder)
         with reporting_damage(folder / _SEQUENCES, "Restore it."):
             sets = [
                 Sequences(*(arrays[f"{split}_{name}"] for name in Sequences._fields))
@@ -102,7 +107,7 @@ class TextData:
             if not all(
                 0 <= part.tokens.min() <= part.tokens.max() < len(vocabulary) for part in sets
             ):
-                raise ValueError(f"its ids are not those of {_VOCABULARY}")
+                raise ValueError(f"its ids are not those of {RUN_VOCABULARY}")
         return cls(vocabulary, sets, oracle)
 
 
@@ -110,7 +115,7 @@ def read_like(preset: Any, vocabulary: Vocabulary, path: str) -> list[list[str]]
     """Read more text in the way that the training corpus was read."""
     tokens: Any = "words" if vocabulary.separator else "characters"
     column = column_of(path, preset.column, preset.data, preset.test_data)
-    return read_corpus(path, column, tokens, keep_case=preset.keep_case).sequences
+    return read_corpus(path, column, tokens, keep_case=preset.keep_case)
 
 
 def column_of(path: str, column: str | None, *others: str | None) -> str | None:

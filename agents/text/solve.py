@@ -1,4 +1,4 @@
-"""`seqenvs solve text`."""
+"""`solve_text`, and the command `seqenvs solve text`."""
 
 from pathlib import Path
 
@@ -12,6 +12,26 @@ from .task import CorpusTask
 from .writing import write
 
 MAX_COUNT = 10_000_000
+
+
+def solve_text(
+    model: str | Path,
+    count: int = 10,
+    *,
+    prompt: str = "",
+    temperature: float = 1.0,
+    seed: int = 0,
+    device: str = "auto",
+) -> dict[str, list[str]]:
+    """Sample from a text run. Return what `seqenvs solve text --json` prints: `samples`."""
+    whole_number("count", count, 1, MAX_COUNT)
+    whole_number("seed", seed, 0, 2**32 - 1)
+    if not 0 < temperature < float("inf"):
+        raise InputError(f"temperature is {temperature}, but must be above 0. 0.01 is near greedy.")
+    task, trained = open_run(Path(model), device)
+    if not isinstance(task, CorpusTask | SentimentTask):
+        raise InputError(f"{model} is not a text run. Train one with `seqenvs train text`.")
+    return {"samples": write(trained, task.problem, count, task.encode(prompt), temperature, seed)}
 
 
 def solve(
@@ -34,17 +54,10 @@ def solve(
         json: Print JSON only.
         device: cpu, cuda, or auto for CUDA where there is one.
     """
-    whole_number("--count", count, 1, MAX_COUNT)
-    whole_number("--seed", seed, 0, 2**32 - 1)
-    if not 0 < temperature < float("inf"):
-        raise InputError(
-            f"--temperature is {temperature}, but must be above 0. 0.01 is near greedy."
-        )
-    task, trained = open_run(model, device)
-    if not isinstance(task, CorpusTask | SentimentTask):
-        raise InputError(f"{model} is not a text run. Train one with `seqenvs train text`.")
-    samples = write(trained, task.problem, count, task.encode(prompt), temperature, seed)
+    found = solve_text(
+        model, count, prompt=prompt, temperature=temperature, seed=seed, device=device
+    )
     if json:
-        print_json({"samples": samples})
+        print_json(found)
     else:
-        print("\n".join(map(printable, samples)))
+        print("\n".join(map(printable, found["samples"])))

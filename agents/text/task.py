@@ -10,6 +10,7 @@ import numpy as np
 from seqenvs.errors import InputError, excerpt
 from seqenvs.seeding import instance_range
 from seqenvs.text.discriminator import FILE, FrozenDiscriminator
+from seqenvs.text.metrics import copied
 from seqenvs.text.oracle import Oracle
 from seqenvs.text.reading import splitter
 from seqenvs.text.scorers import DEFAULT, find_scorer
@@ -17,6 +18,7 @@ from seqenvs.text.vocabulary import Sequences
 
 from .. import search
 from ..runs import Metrics, Task
+from ..runs.task import warn_of_overlap
 from . import evaluation, plots
 from .data import TextData, read_like
 from .mimic import Mimic, encoded
@@ -83,7 +85,10 @@ class CorpusTask(Task):
             return self.data.test
         if self.data.oracle is not None:
             raise InputError("An oracle generates its own test data. Leave out --data.")
-        return encoded(self.data.vocabulary, read_like(self.preset, self.data.vocabulary, path))
+        found = encoded(self.data.vocabulary, read_like(self.preset, self.data.vocabulary, path))
+        seen = copied(found.lists(), self.data.train.lists()) * len(found.lengths)
+        warn_of_overlap(round(seen), "sequences", path)
+        return found
 
     def list_samples(self, axes: Any, model: Any) -> None:
         """Print some of the model's sequences."""
@@ -131,6 +136,7 @@ class AdversarialTask(CorpusTask):
             result["unknown"] = float(
                 (references.tokens == unknown).sum() / references.lengths.sum()
             )
+        result["references_in_training"] = copied(references.lists(), self.data.train.lists())
         counts = {"samples": judge.count, "references": len(references.lengths)}
         return result | counts | {"rounds": model.counts[-1]}
 

@@ -4,9 +4,9 @@ from ..catalog import PRESETS, SOLVERS
 from ..shipped import SHIPPED, Shipped
 from .policy import PointerPolicy
 from .presets import CriticPreset, TSPPreset
-from .solve import solve
+from .solve import solve, solve_tsp
 
-__all__ = ["PointerPolicy"]
+__all__ = ["PointerPolicy", "solve_tsp"]
 
 PRESETS.update({"tsp": TSPPreset(), "tsp-critic": CriticPreset()})
 SOLVERS["tsp"] = solve

@@ -1,4 +1,4 @@
-"""`seqenvs solve tsp`."""
+"""`solve_tsp`, and the command `seqenvs solve tsp`."""
 
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,46 @@ Found = list[tuple[np.ndarray, str]]
 _POLISHED = 16  # The shortest tour is often not the one that polishes best.
 
 
+def solve_tsp(
+    cities: Any, model: str | Path | None = None, *, polish: bool = True, device: str = "auto"
+) -> dict[str, Any]:
+    """Find a short tour. Return what `seqenvs solve tsp --json` prints: `tour`, `length` and more.
+
+    Args:
+        cities: One instance, in any form that `read_cities` takes.
+        model: A run folder, a checkpoint or a trained model's name. By default, the shipped ones.
+        polish: Apply 2-opt and Or-opt.
+        device: `"auto"`, `"cpu"` or `"cuda"`.
+    """
+    cities = read_cities(cities)
+    if len(cities) > 1:
+        name = cities.names[0].partition("[")[0]
+        raise InputError(
+            f"{name} holds {len(cities)} instances, and solve takes one. Give a single instance, "
+            "or score them all with `seqenvs eval MODEL --data PATH`."
+        )
+    found = _shipped_tours(cities, device) if model is None else _tours(Path(model), cities, device)
+    tour, method = min(found, key=lambda each: cities.tour_length(0, each[0]))
+    unpolished = cities.tour_length(0, tour)
+    if polish:
+        distances = cities.distances(0)[None]
+        polished = (baselines.polish(distances, each[None])[0] for each, _ in found)
+        tour = min(polished, key=lambda each: cities.tour_length(0, each))
+    tour = np.roll(tour, -int(tour.argmin()))
+    length = cities.tour_length(0, tour)
+    answer: dict[str, Any] = {
+        "tour": tour.tolist(),
+        "length": _number(length),
+        "metric": cities.metric,
+        "method": method,
+        "unpolished_length": _number(unpolished),
+        "polished": polish,
+    }
+    if cities.labels is not None:
+        answer["names"] = [cities.labels[0][city] for city in tour]
+    return answer
+
+
 def solve(
     file: Path,
     /,
@@ -50,38 +90,15 @@ def solve(
     """
     refuse_overwriting(file, picture, tour_file)
     cities = read_cities(file)
-    if len(cities) > 1:
-        raise InputError(
-            f"{file} holds {len(cities)} instances, and solve takes one. Give a single instance, "
-            "or score them all with `seqenvs eval MODEL --data PATH`."
-        )
-    found = _shipped_tours(cities, device) if model is None else _tours(model, cities, device)
-    tour, method = min(found, key=lambda each: cities.tour_length(0, each[0]))
-    unpolished = cities.tour_length(0, tour)
-    if not no_polish:
-        distances = cities.distances(0)[None]
-        polished = (baselines.polish(distances, each[None])[0] for each, _ in found)
-        tour = min(polished, key=lambda each: cities.tour_length(0, each))
-    tour = np.roll(tour, -int(tour.argmin()))
-    length = cities.tour_length(0, tour)
-    answer: dict[str, Any] = {
-        "tour": tour.tolist(),
-        "length": _number(length),
-        "metric": cities.metric,
-        "method": method,
-        "unpolished_length": _number(unpolished),
-        "polished": not no_polish,
-    }
-    if cities.labels is not None:
-        answer["names"] = [cities.labels[0][city] for city in tour]
+    answer = solve_tsp(cities, model, polish=not no_polish, device=device)
     if picture is None and not json:
         picture = Path(f"{unpacked_name(file).stem}-tour.png")
     # The answer comes first, so that it is not lost if a file cannot be written.
     (print_json if json else _print_answer)(answer)
     if tour_file is not None:
-        write_tour(tour_file, tour, name=cities.names[0])
+        write_tour(tour_file, answer["tour"], name=cities.names[0])
     if picture is not None:
-        save_figure(picture, lambda figure: _draw(figure, cities, tour, length))
+        save_figure(picture, lambda figure: _draw(figure, cities, answer))
         if not json:
             print(printable(f"Picture: {picture}"))
 
@@ -114,15 +131,14 @@ def _print_answer(answer: dict[str, Any]) -> None:
     print("Tour (cities count from 0):", *answer["tour"])
     if "names" in answer:
         print(printable("By name: " + " > ".join(answer["names"])))
-    unit = " km" if answer["metric"] == "GREAT_CIRCLE" else ""
-    print(f"Length: {answer['length']:.10g}{unit} ({answer['metric']})")
+    print(f"Length: {answer['length']:.10g}{_unit(answer)} ({answer['metric']})")
     if answer["polished"]:
         print(f"Before 2-opt and Or-opt: {answer['unpolished_length']:.10g} ({answer['method']})")
     else:
         print(f"Unpolished: {answer['method']}")
 
 
-def _draw(figure: Figure, cities: Cities, tour: np.ndarray, length: float) -> None:
+def _draw(figure: Figure, cities: Cities, answer: dict[str, Any]) -> None:
     figure.set_size_inches(7, 7)
     directed = cities.matrices is not None and not np.array_equal(
         cities.matrices, cities.matrices.mT
@@ -130,12 +146,16 @@ def _draw(figure: Figure, cities: Cities, tour: np.ndarray, length: float) -> No
     draw_tour(
         figure.add_subplot(),
         cities.unit_coords()[0],
-        tour,
+        answer["tour"],
         closed=True,
-        title=f"{cities.names[0]}: length {length:,.8g}",
+        title=f"{cities.names[0]}: length {answer['length']:,.8g}{_unit(answer)}",
         labels=None if cities.labels is None else cities.labels[0],
         directed=directed,
     )
+
+
+def _unit(answer: dict[str, Any]) -> str:
+    return " km" if answer["metric"] == "GREAT_CIRCLE" else ""
 
 
 def _number(length: float) -> float | int:

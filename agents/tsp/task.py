@@ -9,15 +9,16 @@ import numpy as np
 
 from seqenvs.errors import InputError
 from seqenvs.files.arrays import read_arrays, write_arrays
+from seqenvs.files.damage import reporting_damage
 from seqenvs.seeding import instance_range
 from seqenvs.tsp import TSP, Cities, MatrixTSP, read_cities
 from seqenvs.tsp.drawing import draw_tour
-from seqenvs.tsp.metrics import METRICS
+from seqenvs.tsp.reading import from_metric_array
 from seqenvs.tsp.standard import reference_lengths, standard_cities
 
 from ..runs import Metrics, Task
 from ..runs.plots import panels
-from ..runs.task import FEWEST_TO_SPLIT, HELD_OUT_SEEDS, split_rows
+from ..runs.task import FEWEST_TO_SPLIT, HELD_OUT_SEEDS, split_rows, warn_of_overlap
 from . import evaluation
 from .policy import PointerPolicy
 
@@ -84,7 +85,10 @@ class TSPTask(Task):
 
     def test(self, model: Any, data: str | None = None) -> Metrics:
         if data is not None:
-            return evaluation.score(model, read_cities(data), None)
+            cities = read_cities(data)
+            trained = set() if self.own is None else _as_bytes(self._cities("train"))
+            warn_of_overlap(sum(row in trained for row in _as_bytes(cities)), "instances", data)
+            return evaluation.score(model, cities, None)
         size = self.problem.num_cities
         if self.own is not None:
             held_out = len(self.own) >= FEWEST_TO_SPLIT
@@ -141,6 +145,11 @@ class TSPTask(Task):
         return read_cities(points, arrays_are="coordinates")
 
 
+def _as_bytes(cities: Cities) -> set[bytes]:
+    numbers: Any = cities.matrices if cities.points is None else cities.points
+    return {instance.tobytes() for instance in numbers}
+
+
 def _subset(cities: Cities, order: np.ndarray) -> Cities:
     points, matrices = (
         None if part is None else part[order] for part in (cities.points, cities.matrices)
@@ -149,9 +158,6 @@ def _subset(cities: Cities, order: np.ndarray) -> Cities:
 
 
 def _load(path: Path) -> Cities:
-    """Read what `store` wrote: one array, named after its metric."""
     metric, numbers = next(iter(read_arrays(path, max_bytes=1 << 36).items()))
-    if metric not in METRICS:
-        raise InputError(f"{path} is not the file that the run wrote. Restore it.")
-    names = tuple(f"instance {index}" for index in range(len(numbers)))
-    return Cities(names, metric, **{"matrices" if metric == "EXPLICIT" else "points": numbers})  # type: ignore[arg-type]
+    with reporting_damage(path, "Restore it."):
+        return from_metric_array(metric, numbers, "instance")

@@ -1,6 +1,7 @@
 """Run programs: by the kernels on NumPy, and by their array twin on torch."""
 
 import math
+import re
 from functools import cache
 
 import numpy as np
@@ -26,15 +27,27 @@ def get_language(name: str) -> Language:
     return _LANGUAGES[one_of("language", name, _LANGUAGES)]()
 
 
-def execute(text: str, language: str = "csgnet") -> np.ndarray:
+def language_of(text: str, name: str | None) -> Language:
+    """Return the language of this name, or with none the one whose words the program has."""
+    if not isinstance(text, str):
+        raise InputError(f"A program is text, not {type(text).__name__}.")
+    if name is None:
+        name = "csgnet" if re.match(r"\s*(sp|cu|cy)\s*\(", text) else "csgnet2d"
+        name = name if "(" in text else "plad"
+    return get_language(name)
+
+
+def execute(text: str, language: str | None = None) -> np.ndarray:
     """Return the bool grid that a program fills: `[x, y, z]`, or in 2D `[row, column]`.
+
+    Args:
+        text: The program.
+        language: `"csgnet"`, `"csgnet2d"` or `"plad"`. By default, its words tell.
 
     Raises:
         InputError: The program is malformed. The message points at the token.
     """
-    if not isinstance(text, str):
-        raise InputError(f"A program is text, not {type(text).__name__}.")
-    rules = get_language(language)
+    rules = language_of(text, language)
     return unpack(top_words(rules, rules.parse(text)[None])[0, 0], rules.shape)
 
 

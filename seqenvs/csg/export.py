@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from seqenvs.csg.executor import get_language
+from seqenvs.csg.executor import language_of
 from seqenvs.csg.language import FIRST_PRIMITIVE, Language, Primitive
 from seqenvs.csg.vocabularies import triangle_corners
 from seqenvs.errors import InputError
@@ -14,6 +14,7 @@ from seqenvs.extras import import_extra
 Part = TypeVar("Part")
 
 _SEGMENTS = 96
+_SLIVER = 0.05  # In cells.
 # Each primitive is a little larger than the last, so that no two share a face or just an edge:
 # that would leave skins where a cut should go through, and edges with four faces.
 _GROWTH, _MOST_GROWTH = 0.002, 0.02
@@ -70,10 +71,13 @@ def _extruded(side: int, kind: str, x: int, y: int, r: int) -> Solid:
 
 
 def _build(
-    text: str, name: str, leaf: Callable[[Solid], Part], join: Callable[[int, Part, Part], Part]
+    text: str,
+    name: str | None,
+    leaf: Callable[[Solid], Part],
+    join: Callable[[int, Part, Part], Part],
 ) -> Part:
     stack: list[Part] = []
-    language, count = get_language(name), 0
+    language, count = language_of(text, name), 0
     code = language.parse(text).tolist()
     growth = min(_GROWTH, _MOST_GROWTH / (len(code) // 2 + 1))
     for instruction in code:
@@ -84,20 +88,20 @@ def _build(
         # A flat ellipsoid that grew evenly would take in whole rings of cells.
         shares = np.divide(solid.size, max(solid.size)) if solid.kind == "sphere" else np.ones(3)
         stack.append(leaf(solid._replace(size=(solid.size + growth * count * shares).tolist())))
-    if name == "csgnet":
+    if language.name == "csgnet":
         return stack[0]
     side = language.shape[0]  # These primitives may overhang the grid.
     return join(1, stack[0], leaf(Solid("cube", [side / 2] * 3, [side - growth] * 3)))
 
 
 def to_openscad(
-    text: str, language: str = "csgnet", origin: Sequence[float] = (0, 0, 0), cell: float = 1
+    text: str, language: str | None = None, origin: Sequence[float] = (0, 0, 0), cell: float = 1
 ) -> str:
     """Return a program as OpenSCAD source. A 2D one is one cell thick.
 
     Args:
         text: The program.
-        language: Its language.
+        language: Its language. By default, its words tell.
         origin: Where the grid's lowest corner lies.
         cell: The side of a cell.
     """
@@ -124,7 +128,7 @@ def _vector(numbers: Sequence[float]) -> str:
 
 
 def to_stl(
-    text: str, language: str = "csgnet", origin: Sequence[float] = (0, 0, 0), cell: float = 1
+    text: str, language: str | None = None, origin: Sequence[float] = (0, 0, 0), cell: float = 1
 ) -> bytes:
     """Return a program as a watertight binary STL file. The arguments are as in `to_openscad`."""
     library = import_extra("manifold3d", "Writing a mesh")
@@ -141,8 +145,12 @@ def to_stl(
     def join(operator: int, left: Any, right: Any) -> Any:
         return left + right if operator == 0 else left ^ right if operator == 1 else left - right
 
-    mesh = _build(text, language, leaf, join).to_mesh64()
-    corners = np.asarray(mesh.vert_properties)[np.asarray(mesh.tri_verts, np.int64), :3]
+    pieces = _build(text, language, leaf, join).decompose()  # A cavity is one of negative volume.
+    meshes = [piece.to_mesh64() for piece in pieces if abs(piece.volume()) > _SLIVER]
+    corners = np.concatenate(
+        [np.zeros((0, 3, 3))]
+        + [np.asarray(m.vert_properties)[np.asarray(m.tri_verts, np.int64), :3] for m in meshes]
+    )
     if not len(corners):
         raise InputError("The program fills nothing, so there is no mesh to write.")
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])

@@ -17,7 +17,8 @@ SUFFIXES = (".stl", ".obj", ".off", ".ply", ".glb")
 MAX_FILE_BYTES = 1 << 30
 
 _DECIMAL_COMMA = re.compile(r"^[ \t]*(?:v |vertex )?[-+\d.eE \t]*\d,\d", re.MULTILINE)
-_ASIDE = np.array([1.3e-7, 2.9e-7, 4.7e-7])  # Keeps rays off the edges of tidy meshes.
+# Keeps rays off the edges of tidy meshes, by more than float32's rounding in any unit.
+_ASIDE = np.array([1.3e-4, 2.9e-4, 4.7e-4])
 
 
 class Frame(NamedTuple):
@@ -85,6 +86,17 @@ def fit(triangles: np.ndarray, side: int) -> Frame:
     low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
     cell = float((high - low).max() / (side - 1))
     return Frame(tuple(((low + high - cell * (side + 1)) / 2).tolist()), cell)
+
+
+def warn_if_coarse(path: FilePath, triangles: np.ndarray, frame: Frame, grid: np.ndarray) -> None:
+    """Say so if the grid's volume is far from the mesh's, as it is with thin walls."""
+    a, b, c = ((triangles - frame.origin) / frame.cell - len(grid) / 2).transpose(1, 0, 2)
+    volume, cells = abs((a * np.cross(b, c)).sum()) / 6, int(grid.sum())
+    if cells and volume and not 0.75 < cells / volume < 1.33:
+        notify(
+            path, None, f"on {len(grid)} cells a side the shape has {cells / volume:.2g} times the "
+            "mesh's volume: parts are thinner than a cell, or overlap. Scores are on the cells."
+        )  # fmt: skip
 
 
 def voxelise(triangles: np.ndarray, frame: Frame, side: int) -> np.ndarray:

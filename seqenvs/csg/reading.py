@@ -9,15 +9,15 @@ import numpy as np
 
 from seqenvs.arrays import to_numpy
 from seqenvs.checks import whole_number
-from seqenvs.csg import meshes, voxels
+from seqenvs.csg import meshes, pictures, voxels
 from seqenvs.csg.language import Language, pack
 from seqenvs.csg.meshes import Frame
-from seqenvs.errors import FileFormatError, InputError
+from seqenvs.errors import FileFormatError, InputError, notify
 from seqenvs.files.arrays import read_arrays
 from seqenvs.files.opening import FilePath, byte_chunks, ending
 
 _GRID_READERS = {".binvox": voxels.read_binvox, ".vox": voxels.read_vox}
-_GRID_READERS |= dict.fromkeys([".png", ".bmp", ".gif", ".jpg", ".jpeg"], voxels.read_picture)
+_GRID_READERS |= dict.fromkeys(pictures.SUFFIXES, pictures.read_picture)
 _ARRAYS = (".npy", ".npz")
 _SUFFIXES = (*_GRID_READERS, *_ARRAYS, *meshes.SUFFIXES)
 
@@ -37,18 +37,18 @@ def read_shape(path: FilePath, size: int = 64) -> np.ndarray:
     return read_placed(path, size)[0]
 
 
-def read_placed(path: FilePath, size: int) -> tuple[np.ndarray, Frame]:
-    """Do `read_shape`, and tell where the grid lies in the file's own units."""
-    suffix = ending(path)
-    if suffix in _ARRAYS:
-        arrays = list(_read_grids(path, 3).values())
-        grid = np.squeeze(_unpacked(arrays[0]))
+def read_placed(path: Any, size: int) -> tuple[np.ndarray, Frame]:
+    """Do `read_shape`, of an array too, and tell where the grid lies in the file's own units."""
+    is_array = hasattr(path, "shape")
+    if is_array or (suffix := ending(path)) in _ARRAYS:
+        arrays = [to_numpy(path)] if is_array else list(_read_grids(path, 3).values())
+        name, grid = "The array" if is_array else path, np.squeeze(_unpacked(arrays[0]))
         if len(arrays) > 1 or grid.ndim not in (2, 3):
             found = ", ".join(str(array.shape) for array in arrays[:4])
             raise FileFormatError(
-                path, None, f"it holds {found}, but a shape is one array of 2 or 3 axes."
+                name, None, f"it holds {found}, but a shape is one array of 2 or 3 axes."
             )
-        return _filled(path, grid), Frame()
+        return _filled(name, grid), Frame()
     if suffix not in _SUFFIXES:
         raise FileFormatError(path, None, f"a shape's name must end in {', '.join(_SUFFIXES)}.")
     content = b"".join(byte_chunks(path, meshes.MAX_FILE_BYTES))
@@ -56,7 +56,9 @@ def read_placed(path: FilePath, size: int) -> tuple[np.ndarray, Frame]:
         return _GRID_READERS[suffix](path, content), Frame()
     triangles = meshes.read_triangles(path, content, suffix)
     frame = meshes.fit(triangles, whole_number("size", size, 2, 512))
-    return meshes.voxelise(triangles, frame, size), frame
+    grid = meshes.voxelise(triangles, frame, size)
+    meshes.warn_if_coarse(path, triangles, frame, grid)
+    return grid, frame
 
 
 def conform(name: FilePath, grid: np.ndarray, language: Language) -> np.ndarray:
@@ -138,6 +140,11 @@ def _unstack(name: str, array: np.ndarray, language: Language) -> Iterator[tuple
             name, None, f"its shape is {array.shape}, but {language.name} takes one grid of {dim} "
             "axes, or a stack of them."
         )  # fmt: skip
+    if array.ndim == 3 > dim and array.shape[-1] in (3, 4) and array.shape[1] > 4:
+        cause = "this looks like a picture in colour. Give its file, or bools that are the shape."
+        raise FileFormatError(name, None, cause)
+    if array.ndim == dim == 2 and array.dtype != bool and _filled(name, array)[[0, -1]].all():
+        notify(name, None, "the bright cells are the shape. If it is dark, pass `array < 128`.")
     for index, grid in enumerate(array if array.ndim > dim else array[None]):
         label = f"{name}[{index}]" if array.ndim > dim else name
         yield label, _filled(label, grid)

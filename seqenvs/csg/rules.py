@@ -43,6 +43,9 @@ class CSG(Problem[Targets, Draft]):
         observation: Grids as `"pooled"` shares, `"dense"` bools, or `"packed"` bytes.
         reward: `"sparse"` pays at the end; `"dense"` pays each change in the top grid's score.
         reward_power: The score is the IoU to this power.
+
+    Attributes:
+        language: Turns actions into a program's text.
     """
 
     languages: tuple[str, ...] = ("csgnet", "plad")

@@ -1,4 +1,4 @@
-"""Read `.binvox`, MagicaVoxel's `.vox` and pictures into bool grids, and resample grids."""
+"""Read `.binvox` and MagicaVoxel's `.vox` into bool grids, and resample grids."""
 
 import io
 import math
@@ -83,41 +83,6 @@ def read_vox(path: FilePath, content: bytes) -> np.ndarray:
     grid = np.zeros(shape, bool)
     grid[tuple(cells.T)] = True
     return grid
-
-
-def read_picture(path: FilePath, content: bytes) -> np.ndarray:
-    """Return `[row, column]`: whatever differs from most of the border, in opacity or shade."""
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(io.BytesIO(content), formats=["PNG", "BMP", "GIF", "JPEG"]) as opened:
-            require_size(path, opened.size)
-            image = ImageOps.exif_transpose(opened)
-            opacity = (
-                np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
-            )
-            shades = np.asarray(
-                image if image.mode.startswith("I") else image.convert("L"), np.float32
-            )
-    except FileFormatError:
-        raise
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        reason = (
-            "it is too large" if "exceeds limit" in str(error) else "it is damaged, or no picture"
-        )
-        raise FileFormatError(
-            path, None, f"{reason}. Save the silhouette as a small PNG."
-        ) from None
-    if opacity is not None and (opaque := opacity >= 128).any() and not opaque.all():
-        if _border(opaque).mean() <= 0.5 or np.ptp(shades[opaque]) < 16:
-            return opaque
-        shades = np.where(opaque, shades, np.median(_border(shades)[_border(opaque)]))
-    light = shades > (shades.min() + shades.max()) / 2
-    return ~light if _border(light).mean() > 0.5 else light
-
-
-def _border(image: np.ndarray) -> np.ndarray:
-    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
 def resample(grid: np.ndarray, side: int) -> np.ndarray:

@@ -30,6 +30,9 @@ class KGPath(WalkProblem[TripleData]):
         max_actions: An entity with more edges keeps those whose targets have the best PageRank.
         mask_known: On the last hop, mask the query's other training answers.
         columns: The order of a file's columns where it has no header, such as `"htr"`.
+
+    Attributes:
+        data: The `Dataset`, which turns ids into names.
     """
 
     def __init__(

@@ -1,80 +1,29 @@
 """Read the columns of one table: triples, interactions or links."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from seqenvs.errors import FileFormatError, InputError, excerpt, notify
+from seqenvs.errors import FileFormatError, excerpt, notify
 from seqenvs.files.numbers import is_number
 from seqenvs.files.opening import FilePath
 from seqenvs.files.tables import Row, read_rows
+from seqenvs.kg import headers
 from seqenvs.kg.building import Interaction
 from seqenvs.kg.bulk import plain_blocks
+from seqenvs.kg.headers import INTERACTION, TRIPLE, Layout
 from seqenvs.kg.times import Times
 
-TRIPLE = ("head", "relation", "tail")
-INTERACTION = ("user", "item", "time")
-LINK = ("item", "entity")
-
 _SAMPLE_ROWS = 2000
-# The likeliest word for each role comes first.
-_WORDS = {
-    "head": "head subject source from src subj sub start entity1 node1 e1",
-    "relation": "relation predicate relationship rel pred property edge link type label",
-    "tail": "tail object target to dst destination obj end entity2 node2 e2",
-    "user": "user customer uid member client buyer reviewer visitor",
-    "item": "item product movie artist book song track article iid isbn asin sku",
-    "time": "timestamp time datetime date ts unixtime createdat",
-    "entity": "entity",
-}
-_LETTERS = {"h": "head", "r": "relation", "t": "tail", "s": "head", "p": "relation", "o": "tail"}
-_SUFFIX = re.compile(r"(?<=\w\w\w)(id|name|entity|node|type)$")
-
-
-class Layout(NamedTuple):
-    """Which column holds each role, and how many columns a row has."""
-
-    positions: tuple[int, ...]
-    width: int
-
-
-def _word(cell: str) -> str:
-    """Reduce `User ID`, `userId` and RecBole's `user_id:token` to `user`."""
-    cell = re.sub(r":(token|float)\w*$", "", cell.lower())
-    return _SUFFIX.sub("", re.sub(r"[\W_]", "", cell))
-
-
-def _match(cells: Sequence[str], roles: Sequence[str]) -> Layout | None:
-    """Read cells as a header. Only `time` may be missing from it."""
-    words = [_word(cell) for cell in cells]
-    if "".join(sorted(words)) in ("hrt", "ops") and len(words) == 3:
-        words = [_LETTERS[word] for word in words]
-    found = {
-        role: next((words.index(word) for word in _WORDS[role].split() if word in words), None)
-        for role in roles
-    }
-    if any(position is None for role, position in found.items() if role != "time"):
-        return None
-    return Layout(tuple(at for at in found.values() if at is not None), len(cells))
-
-
-def _stated(columns: str, roles: Sequence[str]) -> Layout:
-    names = re.split(r"[\s,]+", columns.strip()) if isinstance(columns, str) else []
-    layout = _match(list(names[0]) if len(names) == 1 else names, roles)
-    if layout is None:
-        example = "'htr' or 'head,tail,relation'" if roles == TRIPLE else "'user,item,rating,time'"
-        raise InputError(f"columns is {columns!r}, but must name each column, like {example}.")
-    return layout
 
 
 def opens_with_an_interaction(path: FilePath) -> bool:
     """Tell whether a table has a header of user and item, or else only two columns."""
     sample = [cells for _, cells in islice(read_rows(path), 20)]
-    if not sample or _match(sample[0], TRIPLE):
+    if not sample or headers.match(sample[0], TRIPLE):
         return False
-    return bool(_match(sample[0], INTERACTION)) or all(len(cells) == 2 for cells in sample)
+    return bool(headers.match(sample[0], INTERACTION)) or all(len(cells) == 2 for cells in sample)
 
 
 class Table:
@@ -83,7 +32,7 @@ class Table:
     Args:
         path: The file.
         roles: `TRIPLE`, `INTERACTION` or `LINK`.
-        columns: What the header would say.
+        columns: What the header would say, or the title of each role.
         like: Another file of the same set, whose layout holds if this one has no header.
     """
 
@@ -97,11 +46,17 @@ class Table:
         self.path, self.roles = path, roles
         rows = read_rows(path)
         sample = list(islice(rows, _SAMPLE_ROWS))
-        stated = None if columns is None else _stated(columns, roles)
-        headed = _match(sample[0].cells, roles) if sample else None
+        stated = headed = None
+        if sample and sample[0].cells == ["0", "1", "2"] and not _has_numbered_relations(sample):
+            notify(path, sample.pop(0).line, "skipped 0, 1, 2 as a data frame's header.")
+        if sample and headers.names_titles(columns):
+            headed = headers.from_titles(path, sample[0], str(columns), roles)
+        elif not headers.names_titles(columns):
+            stated = None if columns is None else headers.from_order(columns, roles)
+            headed = headers.from_header(path, sample, roles) if sample else None
         if headed and stated and headed.positions[: len(stated.positions)] != stated.positions:
-            cause = f"the header disagrees with columns={columns!r}. Leave columns out."
-            raise FileFormatError(path, sample[0].line, cause)
+            cause = f"the header disagrees with columns={columns!r}. Pick by title instead, like "
+            raise FileFormatError(path, sample[0].line, f"{cause}'{roles[0]}=TITLE,...'.")
         self.header = sample.pop(0).cells if headed else None
         layout = headed or stated or (like.layout if like else None)
         self.layout: Layout = layout or self._assume(sample)
@@ -128,7 +83,8 @@ class Table:
                 self.path,
                 None,
                 f"no known header, so columns 1 and 2 are read as {self.roles[0]} and "
-                f"{self.roles[1]} and the rest ignored. Name them {', '.join(self.roles)}.",
+                f"{self.roles[1]} and the rest ignored. Name them {', '.join(self.roles)}, or "
+                f"pick them with columns='{self.roles[0]}=TITLE,...'.",
             )
         return Layout((0, 1), width)
 
@@ -190,6 +146,10 @@ class Table:
                 cause = f"item {excerpt(item)} is linked to {excerpt(links[item])} already."
                 raise FileFormatError(self.path, self.line, f"{cause} Keep one link an item.")
         return links
+
+
+def _has_numbered_relations(sample: list[Row]) -> bool:
+    return all(len(cells) > 1 and is_number(cells[1]) for _, cells in sample[1:20])
 
 
 def _relation_seems_last(rows: Iterable[list[str]]) -> bool:

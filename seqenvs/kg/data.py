@@ -22,6 +22,7 @@ from seqenvs.kg.triples import (
     is_inverse,
     relation_number,
 )
+from seqenvs.problem import digest
 
 INTERACTS = FIRST_RELATION
 """The relation id that leads from a user to an item."""
@@ -29,7 +30,7 @@ INTERACTS = FIRST_RELATION
 NamedTriple = tuple[str, str, str]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset(ABC):
     """Names, three splits, and the graph of the training split.
 
@@ -45,6 +46,13 @@ class Dataset(ABC):
     valid: np.ndarray
     test: np.ndarray
 
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__}: {self.num_entities:,} entities, {len(self.relations):,} "
+            f"relations; {len(self.train):,} train, {len(self.valid):,} valid, "
+            f"{len(self.test):,} test>"
+        )
+
     @property
     @abstractmethod
     def num_entities(self) -> int:
@@ -52,7 +60,11 @@ class Dataset(ABC):
 
     @abstractmethod
     def entity_label(self, entity: int) -> str:
-        """Return a name that no other entity has."""
+        """Return a name that no other entity has. Among users and items it is like `user:42`."""
+
+    @abstractmethod
+    def entity_id(self, label: str) -> int:
+        """Return the id of the entity with this `entity_label`."""
 
     @abstractmethod
     def name_triple(self, head: int, relation: int, tail: int) -> NamedTriple:
@@ -76,6 +88,12 @@ class Dataset(ABC):
     def graph(self) -> Graph:
         """The two-way edges of `graph_triples`."""
         return build_graph(self.graph_triples, self.num_entities, self.num_relation_ids)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of what the ids stand for."""
+        names = (value for value in vars(self).values() if isinstance(value, Names))
+        return digest(name for group in names for name in group)
 
     @cached_property
     def merged(self) -> Self:
@@ -123,7 +141,7 @@ class Dataset(ABC):
         return {name: value for name, value in vars(self).items() if name != "merged"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TripleData(Dataset):
     """A knowledge graph whose held-out triples are to be answered.
 
@@ -139,6 +157,9 @@ class TripleData(Dataset):
 
     def entity_label(self, entity: int) -> str:
         return self.entities[entity]
+
+    def entity_id(self, label: str) -> int:
+        return self.entities.index(label)
 
     def name_triple(self, head: int, relation: int, tail: int) -> NamedTriple:
         return self.entities[head], self.relation_label(relation), self.entities[tail]
@@ -160,7 +181,7 @@ class TripleData(Dataset):
         return replace(self, **dict(zip(["train", *empty], parts, strict=True)))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class InteractionData(Dataset):
     """Users' interactions with items, and facts about the items.
 
@@ -226,6 +247,13 @@ class InteractionData(Dataset):
     def entity_label(self, entity: int) -> str:
         names, number = self._locate(entity)
         return f"{names.kind}:{names[number]}"
+
+    def entity_id(self, label: str) -> int:
+        kind, _, name = str(label).partition(":")
+        groups = {names.kind: names for names in (self.users, self.items, self.attributes)}
+        firsts = {"user": 0, "item": self.num_users, "entity": self.num_users + self.num_items}
+        one_of("What precedes a label's colon", kind, groups)
+        return firsts[kind] + groups[kind].index(name)
 
     def name_triple(self, head: int, relation: int, tail: int) -> NamedTriple:
         def name(entity: int) -> str:

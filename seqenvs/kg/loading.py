@@ -1,12 +1,14 @@
 """Turn whatever `graph=` was given into a data set."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from seqenvs import datasets
 from seqenvs.errors import InputError
 from seqenvs.files.arrays import is_array_file
+from seqenvs.kg.building import build_triple_data
 from seqenvs.kg.conversion import from_networkx
 from seqenvs.kg.data import Dataset, InteractionData, TripleData
 from seqenvs.kg.generators import family_tree, shop
@@ -14,6 +16,10 @@ from seqenvs.kg.names import Names
 from seqenvs.kg.reading import holds_interactions, read_interactions, read_triples
 from seqenvs.kg.storage import read_saved
 
+RUN_GRAPH = "graph.npz"
+"""The file in which a run folder keeps its data set."""
+
+_OF_USERS = re.compile(r"(?:^|,)\s*user|^[^=]*user[^=]*$")
 _GENERATED = {"family": family_tree, "shop": shop}
 
 
@@ -21,16 +27,19 @@ def load_graph(graph: Any, *, columns: str | None = None) -> Dataset:
     """Return a data set of whichever kind `graph` holds.
 
     Args:
-        graph: A table or a folder of tables; a NetworkX graph; a data set, or a file that
-            `save_graph` wrote; or a built-in name. `"family"` and `"shop"` are generated; `"umls"`,
-            `"kinship"`, `"wn18rr"` and `"fb15k-237"` are downloaded once. A path that exists goes
-            before a built-in name.
-        columns: The columns of a table with no header.
+        graph: A table or a folder of tables; a NetworkX graph; a list of triples; a data set, a
+            file that `save_graph` wrote, or a run folder; or a built-in name. `"family"` and
+            `"shop"` are generated; `"umls"`, `"kinship"`, `"wn18rr"` and `"fb15k-237"` are
+            downloaded once. A path that exists goes before a built-in name.
+        columns: The columns of a table with no header, like `"htr"` or `"user,item,time"`; or
+            their titles, like `"head=From,relation=Kind,tail=To"`.
     """
     found = _resolve(graph)
     if not isinstance(found, Path):
         return found
-    of_users = holds_interactions(found) if columns is None else "user" in str(columns)
+    of_users = (
+        holds_interactions(found) if columns is None else bool(_OF_USERS.search(str(columns)))
+    )
     return (read_interactions if of_users else read_triples)(found, columns=columns)
 
 
@@ -67,12 +76,18 @@ def _resolve(graph: Any) -> Dataset | Path:
         return graph
     if hasattr(graph, "is_multigraph"):
         return from_networkx(graph)
+    if isinstance(graph, list) and all(
+        isinstance(row, list | tuple) and len(row) == 3 for row in graph
+    ):
+        return build_triple_data([(str(h), str(r), str(t)) for h, r, t in graph])
     if not isinstance(graph, str | os.PathLike) or graph == "":
         raise InputError(
             f"graph is {graph!r:.50}, but must be a built-in name, a file, a folder, a NetworkX "
-            "graph or a data set."
+            "graph, a list of triples or a data set."
         )
     path = Path(os.path.expanduser(graph))
+    if (path / RUN_GRAPH).is_file() and (path / "config.json").is_file():
+        return read_saved(path / RUN_GRAPH)
     if os.path.exists(path):
         return read_saved(path) if not path.is_dir() and is_array_file(path) else path
     name = graph.lower() if isinstance(graph, str) else None

@@ -14,6 +14,7 @@ import numpy as np
 from seqenvs.errors import InputError, InputWarning
 
 _SHORTLIST = 300
+_NO_NAME = ("NULL", "NA", "N/A", "#N/A", "NaN", "None", "\\N")
 
 
 class Names:
@@ -34,6 +35,8 @@ class Names:
         return iter(self._names)
 
     def __getitem__(self, index: int) -> str:
+        if index < 0:
+            raise IndexError(f"There is no {self.kind} number {index}.")
         return self._names[index]
 
     def __contains__(self, name: object) -> bool:
@@ -115,6 +118,9 @@ class Numbering(dict[str, int]):
         """
         names = list(self)
         self._warn_of_lookalikes(kind)
+        for name in filter(self.__contains__, _NO_NAME):
+            doubt = f"{name!r} is read as one {kind}. If it marks a missing one, drop those rows."
+            warnings.warn(doubt, InputWarning, stacklevel=2)
         order = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
         if leading is not None:
             later = np.ones(len(names), np.bool_)

@@ -7,8 +7,9 @@ from pathlib import Path
 from seqenvs.errors import FileFormatError
 from seqenvs.files.opening import FilePath, unpacked_name
 from seqenvs.kg.building import Interaction, build_interaction_data, build_triple_data
-from seqenvs.kg.columns import INTERACTION, LINK, TRIPLE, Table, opens_with_an_interaction
+from seqenvs.kg.columns import Table, opens_with_an_interaction
 from seqenvs.kg.data import InteractionData, TripleData
+from seqenvs.kg.headers import INTERACTION, LINK, TRIPLE
 
 _TEXT = r"(\.(txt|tsv|csv|tab|dat))?"
 _ROLES = {
@@ -119,7 +120,8 @@ def read_interactions(
         path: A folder, or the interactions file. Beside `x.inter`, `x.kg` and `x.link` are read.
         triples: Facts about the items, in place of those that the folder has.
         links: A table of item and entity. Without one, an item is the entity of the same name.
-        columns: The interactions' columns where there is no header, like `"user,item,time"`.
+        columns: The interactions' columns where there is no header, like `"user,item,time"`;
+            or their titles, like `"user=Buyer,item=Code,time=Ordered"`.
     """
     path = Path(path)
     if path.is_dir():

@@ -299,6 +299,9 @@ class WalkProblem(Problem[Queries, Walk], Generic[Data]):
             mask_known: Any = kernels.mask_known  # mypy miscounts this many unpacked tuples.
             mask_known(rows, self.hops, *ends, *known, *query, *place, *edges)
 
+    def fingerprint(self) -> str:
+        return self.data.fingerprint
+
     def to(self, device: Any) -> Self:
         moved = super().to(device)
         moved.known = None if self.known is None else self.known.to(device)
@@ -309,20 +312,25 @@ class WalkProblem(Problem[Queries, Walk], Generic[Data]):
         """List a row's hops as the training file states them, whichever way they were walked.
 
         Args:
-            state: On NumPy or on torch, finished or not. Stays are left out.
+            state: On NumPy or on torch, finished or not. Stays and detours are left out.
             row: Which walk.
             labels: Name entities by `data.entity_label`, which tells users from items.
         """
         data, triples = self.data, []
         entities = [*to_numpy(state.path_entities[row]).tolist(), int(state.entity[row])]
-        for hop, relation in enumerate(to_numpy(state.path_relations[row]).tolist()):
-            head, tail = entities[hop : hop + 2]
+        relations, hops = to_numpy(state.path_relations[row]).tolist(), list[int]()
+        for hop in (hop for hop, relation in enumerate(relations) if relation >= FIRST_RELATION):
+            left = [entities[earlier] for earlier in hops]
+            # A walk that ends where it began is nothing but its detour.
+            is_detour = entities[hop + 1] in left and left[0] != entities[-1]
+            hops = hops[: left.index(entities[hop + 1])] if is_detour else [*hops, hop]
+        for hop in hops:
+            relation, (head, tail) = relations[hop], entities[hop : hop + 2]
             if is_inverse(relation):
                 head, relation, tail = tail, relation - 1, head
-            if relation >= FIRST_RELATION:
-                named = data.name_triple(head, relation, tail)
-                labelled = data.entity_label(head), named[1], data.entity_label(tail)
-                triples.append(labelled if labels else named)
+            named = data.name_triple(head, relation, tail)
+            labelled = data.entity_label(head), named[1], data.entity_label(tail)
+            triples.append(labelled if labels else named)
         return triples
 
 

@@ -20,6 +20,14 @@ _LONGEST = 60
 _FIX = "Write times like 2024-02-01 13:30:00, or as numbers."
 
 
+def looks_like_a_date(cell: str) -> bool:
+    """Tell whether a cell that is no number is a date, with its day and month in either order."""
+    for is_day_first in (True, False):
+        with suppress(ValueError, ArithmeticError, Warning):
+            return bool(_moment(cell, is_day_first))
+    return False
+
+
 class Times:
     """Turns the cells of one column into seconds. Times with no zone are taken for UTC.
 

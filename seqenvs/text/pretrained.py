@@ -70,7 +70,9 @@ class PretrainedVocabulary(Vocabulary):
         return self._opening + ids
 
     def decode(self, ids: Iterable[int]) -> str:
-        return self.tokenizer.decode([id for id in ids if id not in self._opening])
+        return self.tokenizer.decode(
+            [id for id in ids if 0 <= id != self.end and id not in self._opening]
+        )
 
 
 class Classifier:

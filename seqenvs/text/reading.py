@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from seqenvs.checks import one_of, whole_number
-from seqenvs.errors import FileFormatError, excerpt
+from seqenvs.errors import FileFormatError, excerpt, notify
 from seqenvs.extras import import_extra
 from seqenvs.files.opening import FilePath, ending
 from seqenvs.files.text import MAX_TEXT_BYTES, read_lines
@@ -22,10 +22,9 @@ _MOST_CHARACTERS_A_TOKEN = 100
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 
-class Corpus(NamedTuple):
-    """Token lists, and whether their tokens are "words" or "characters"."""
+class Corpus(list[list[str]]):
+    """Token lists, which know whether their tokens are "words" or "characters"."""
 
-    sequences: list[list[str]]
     tokens: Literal["words", "characters"]
 
     @property
@@ -42,7 +41,7 @@ def read_corpus(
     keep_case: bool = False,
     max_length: int = MAX_LENGTH,
 ) -> Corpus:
-    """Read and tokenise a text file or a table. Blank lines and empty cells are skipped.
+    """Return the token lists of a text file or a table. Blank lines and cells are skipped.
 
     Args:
         path: The file, which may be gzipped.
@@ -56,9 +55,12 @@ def read_corpus(
     whole_number("max_length", max_length, 1, MAX_LENGTH)
     texts = read_texts(path, column)
     sample = list(islice(texts, _SAMPLE_LINES))
+    if column is None and not is_table(path):
+        _warn_if_structured(path, [text for _, text in sample])
     if tokens == "auto":
         tokens = _kind([text for _, text in sample])
-    split, sequences = splitter(tokens, keep_case), []
+    split, sequences = splitter(tokens, keep_case), Corpus()
+    sequences.tokens = tokens
     for line, text in chain(sample, texts):
         is_huge = len(text) > _MOST_CHARACTERS_A_TOKEN * max_length  # Too slow to split.
         sequence = text.split() if is_huge and tokens == "words" else split(text)
@@ -69,7 +71,7 @@ def read_corpus(
                 "ever cut, so split or remove it."
             )  # fmt: skip
         sequences.append(sequence)
-    return Corpus(sequences, tokens)
+    return sequences
 
 
 def splitter(tokens: Literal["words", "characters"], keep_case: bool) -> Callable[[str], list[str]]:
@@ -99,6 +101,13 @@ def read_texts(path: FilePath, column: str | None = None) -> Iterator[tuple[int,
     if is_empty:
         place = "the corpus" if column is None else f"column {excerpt(column)} of the corpus"
         raise FileFormatError(path, None, f"{place} is empty. Give one sequence a line.")
+
+
+def _warn_if_structured(path: FilePath, texts: list[str]) -> None:
+    if all("\t" in text for text in texts):
+        notify(path, None, "every line has a tab. If this is a table, name its --column.")
+    elif all(text.startswith('{"') for text in texts):
+        notify(path, None, "these lines of JSON are read as prose. Save just the texts instead.")
 
 
 def _kind(texts: list[str]) -> Literal["words", "characters"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -13,12 +14,12 @@ from gymnasium.spaces import Box
 from seqenvs.arrays import Array, namespace, take
 from seqenvs.checks import whole_number
 from seqenvs.errors import InputError
-from seqenvs.problem import Problem
+from seqenvs.problem import Problem, digest
 from seqenvs.text import generators, kernels, pretrained
 from seqenvs.text.discriminator import FrozenDiscriminator
 from seqenvs.text.prompts import Prompts, PromptSource, read_prompts
 from seqenvs.text.scorers import DEFAULT, CheckedScorer, Scorer, find_scorer
-from seqenvs.text.vocabulary import Sequences, Vocabulary
+from seqenvs.text.vocabulary import END, Sequences, Vocabulary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,10 +45,13 @@ class TokenGen(Problem[Prompts, Draft]):
         scorer: "discriminator", a text run's folder, "hf:MODEL", or a function of int32 tokens
             `[rows, width]` and their lengths that returns a number a row. Its attribute `minimum`,
             or else 0, is what a masked action earns.
-        vocabulary: A `Vocabulary`, its tokens or their number, or "hf:MODEL". By default, the
-            scorer's own, or else that of the built-in corpus.
+        vocabulary: A `Vocabulary`, its tokens or their number, a text run's folder, or "hf:MODEL".
+            By default, the scorer's own, or else that of the built-in corpus.
         max_length: The most tokens to emit, the end token included. By default the scorer's, or 20.
         prompts: Texts or lists of ids to continue, or a file with one text a line.
+
+    Attributes:
+        vocabulary: Turns actions into text.
     """
 
     def __init__(
@@ -94,6 +98,9 @@ class TokenGen(Problem[Prompts, Draft]):
         swapped = copy.copy(self)
         swapped.scorer = CheckedScorer(scorer, can_forfeit=not self.masks.all())
         return swapped
+
+    def fingerprint(self) -> str:
+        return digest(map(str, self.vocabulary.tokens))
 
     def to(self, device: Any) -> Self:
         moved = super().to(device)
@@ -179,7 +186,10 @@ class TokenGen(Problem[Prompts, Draft]):
         title = f"{len(emitted)} of at most {self.max_length} tokens"
         if is_over:
             title = f"Score {self.appraise(instances, state)[0]:.3g}, after {title}"
-        given, own = ([self.vocabulary.decode([id]) for id in ids] for ids in (prompt, emitted))
+        given, own = (
+            [END if id == self.end else self.vocabulary.decode([id]) for id in ids]
+            for ids in (prompt, emitted)
+        )
         draw_tokens(axes, given, own, self.max_length - len(emitted), is_over, title)
 
     @property
@@ -190,6 +200,8 @@ class TokenGen(Problem[Prompts, Draft]):
 def _vocabulary(source: Vocabulary | Sequence[str] | int | str | None) -> Vocabulary | None:
     if source is None or isinstance(source, Vocabulary):
         return source
+    if isinstance(source, str | PathLike) and os.path.isdir(source):
+        return Vocabulary.of_run(source)
     if not isinstance(source, str):
         return Vocabulary(source)
     if source.startswith(pretrained.PREFIX):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +13,13 @@ import numpy as np
 from seqenvs.arrays import Array
 from seqenvs.checks import whole_number
 from seqenvs.errors import InputError, excerpt
+from seqenvs.files.damage import reporting_damage
+from seqenvs.files.opening import FilePath
+from seqenvs.files.text import read_text
 
 END, UNKNOWN = "<end>", "<unknown>"
 MAX_TOKENS = 1 << 20
+RUN_VOCABULARY = "vocabulary.json"
 
 
 class Sequences(NamedTuple):
@@ -58,7 +64,9 @@ class Vocabulary:
         whole_number("The number of tokens", len(self.tokens), 1, MAX_TOKENS)
         for token in self.tokens:
             if not isinstance(token, str):
-                raise InputError(f"The vocabulary holds {token!r}. Give strings, or their number.")
+                raise InputError(
+                    f"The vocabulary holds {token!r:.50}. Give strings, or their number."
+                )
         self.ids = {token: id for id, token in enumerate(self.tokens)}
         if len(self.ids) < len(self.tokens):
             repeated = Counter(self.tokens).most_common(1)[0][0]
@@ -73,6 +81,12 @@ class Vocabulary:
         counts = Counter(token for sequence in corpus for token in sequence)
         ranked = sorted(counts.keys() - {END, UNKNOWN}, key=lambda token: (-counts[token], token))
         return cls([END, UNKNOWN, *ranked[:most]], separator)
+
+    @classmethod
+    def of_run(cls, folder: FilePath) -> Vocabulary:
+        """Read the vocabulary of a run folder."""
+        with reporting_damage(path := Path(folder, RUN_VOCABULARY), "Restore it."):
+            return cls(**json.loads(read_text(path)))
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -92,8 +106,8 @@ class Vocabulary:
         return ids
 
     def decode(self, ids: Iterable[int]) -> str:
-        """Return the text of these ids."""
-        return self.separator.join(self.tokens[id] for id in ids)
+        """Return the text of these ids, without the end token and the padding of -1."""
+        return self.separator.join(self.tokens[id] for id in ids if 0 <= id != self.end)
 
     def texts(self, tokens: Array, lengths: Array) -> list[str]:
         """Return the text of each row that a scorer is given."""

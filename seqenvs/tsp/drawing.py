@@ -9,7 +9,7 @@ import numpy as np
 
 from seqenvs.arrays import to_numpy
 from seqenvs.errors import InputError
-from seqenvs.labels import plain, shorten
+from seqenvs.labels import columns, plain, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -111,9 +111,18 @@ def _draw_arrows(axes: Axes, legs: np.ndarray, diameter: float) -> None:
 
 
 def _draw_labels(axes: Axes, plane: np.ndarray, labels: Sequence[str], diameter: float) -> None:
+    """A name that would cover an earlier one is left out."""
+    points = min(axes.bbox.width, axes.bbox.height) * 72 / axes.figure.dpi
+    scale = points / (1.12 * (np.ptp(plane, axis=0).max() or 1.0))
+    taken: list[tuple[float, float, float]] = []
     for (x, y), label in zip(plane, labels, strict=True):
+        text = shorten(str(label), _MAX_LABEL_CHARACTERS)
+        reach = 2.0 * columns(text)  # Half its width, in points.
+        if any(abs(x - u) * scale < reach + r and abs(y - v) * scale < 7 for u, v, r in taken):
+            continue
+        taken.append((x, y, reach))
         axes.annotate(
-            shorten(str(label), _MAX_LABEL_CHARACTERS),
+            text,
             (x, y),
             xytext=(0, 0.8 * diameter + 1),
             textcoords="offset points",

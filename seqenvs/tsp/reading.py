@@ -17,6 +17,8 @@ from seqenvs.files.arrays import is_array_file, read_arrays
 from seqenvs.files.opening import FilePath, ending
 from seqenvs.files.text import read_lines
 from seqenvs.tsp.cities import Cities, check_size
+from seqenvs.tsp.matrices import mirrored
+from seqenvs.tsp.metrics import METRICS
 from seqenvs.tsp.sources import NotAnInstanceError, blame, instance_name
 from seqenvs.tsp.tables import read_table
 from seqenvs.tsp.tsplib import read_tsplib
@@ -99,6 +101,8 @@ def _read_array_file(path: FilePath, arrays_are: str) -> Cities:
 
     arrays = read_arrays(path, check=check)
     with blame(path):
+        if len(arrays) == 1 and (metric := next(iter(arrays))) in METRICS:
+            return from_metric_array(metric, arrays[metric], instance_name(path))
         for kind, names in _ARRAY_NAMES.items():
             found = [name for name in names if name in arrays]
             if len(found) == 1 and (arrays_are in (kind, "auto") or len(arrays) == 1):
@@ -115,6 +119,14 @@ def _read_array_file(path: FilePath, arrays_are: str) -> Cities:
     )
 
 
+def from_metric_array(metric: str, numbers: np.ndarray, name: str) -> Cities:
+    """Make instances of what a run folder stores: one array, named after its metric."""
+    if numbers.ndim != 3 or numbers.dtype.kind not in "iuf":
+        raise InputError(f"{metric} must be numbers with three axes, not {numbers.shape}.")
+    names = tuple(f"{name}[{index}]" for index in range(len(numbers)))
+    return Cities(names, metric, *((None, numbers) if metric == "EXPLICIT" else (numbers,)))
+
+
 def _from_array(array: np.ndarray, name: str, arrays_are: str) -> Cities:
     if array.dtype.kind not in "iuf" or array.ndim not in (2, 3) or not len(array):
         raise InputError(
@@ -129,7 +141,9 @@ def _from_array(array: np.ndarray, name: str, arrays_are: str) -> Cities:
     numbers = np.array(array, dtype=np.float64, order="C", ndmin=3)
     names = (name,) if array.ndim == 2 else tuple(f"{name}[{i}]" for i in range(len(array)))
     if is_matrix:
-        return Cities(names, "EXPLICIT", matrices=numbers)
+        return Cities(
+            names, "EXPLICIT", matrices=mirrored(name, numbers) if n == width else numbers
+        )
     return Cities(names, "EUCLIDEAN", points=numbers)
 
 

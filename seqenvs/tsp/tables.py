@@ -13,6 +13,7 @@ from seqenvs.files.opening import FilePath
 from seqenvs.files.tables import Row, read_rows
 from seqenvs.tsp.cities import MAX_CITIES, MAX_MATRIX_CITIES, Cities, check_size
 from seqenvs.tsp.columns import choose_columns, names_axes, role
+from seqenvs.tsp.matrices import ends_of_legs, mirrored, read_legs
 from seqenvs.tsp.sources import NotAnInstanceError, blame, instance_name
 
 _MAX_ROWS_ABOVE_DATA = 30
@@ -24,7 +25,9 @@ def read_table(path: FilePath, arrays_are: str = "auto") -> Cities:
     """Read one instance from a table. `arrays_are` is as in `read_cities`."""
     stream = read_rows(path, commented_header=True)
     header, rows = _split_header(path, list(islice(stream, _MAX_ROWS_ABOVE_DATA + 2)))
-    width = len(rows[0].cells)
+    if header and not names_axes(header.cells) and ends_of_legs(header):
+        return read_legs(path, header, rows[0], chain(rows[1:], stream))
+    width = max(len(rows[0].cells), len(header.cells) if header else 0)
     if width > MAX_MATRIX_CITIES:
         with blame(path, rows[0].line):
             check_size(width - (not is_number(rows[0].cells[0])), is_matrix=True)
@@ -52,6 +55,8 @@ def _split_header(path: FilePath, top: list[Row]) -> tuple[Row | None, list[Row]
     if titled is not None:
         at, data = titled, titled + 1
         data += all(map(_is_unit, top[data].cells))
+    elif data > 1 and _numbers_its_columns(top[data - 2 :]):  # Half a matrix begins with a blank.
+        at, data = data - 2, data - 1
     elif _numbers_its_columns(top[data:]):
         at, data = data, data + 1
     elif data == 0 or any(map(_NO_VALUE.fullmatch, top[data - 1].cells[1:])):
@@ -102,6 +107,8 @@ def _as_matrix(
     n, width = len(packed), packed[0][1].count("\0") + 1
     heads = [text.partition("\0")[0] for _, text in packed]
     titles = header.cells[-n:] if header and len(header.cells) >= n else None
+    if titles == heads and n > 2 and _is_half(packed):
+        packed, width = _with_zeros(packed), n + 1
     named_alike = titles == heads and width == n + 1
     if named_alike and heads[0] == "0" and n <= 3 and arrays_are != "distances":
         return None  # pandas numbers the rows and columns of coordinates alike too.
@@ -121,9 +128,7 @@ def _as_matrix(
         if any(role(title) == "id" for title in titles or ()):
             return None
         # One value all along the diagonal marks a matrix that has lost rows or columns.
-        square = islice(_unpack(packed), width - has_names)
-        diagonal = {"".join(row.cells[i + has_names :][:1]) for i, row in enumerate(square)}
-        if width != n + has_names and len(diagonal) > 1:
+        if width != n + has_names and not _has_diagonal(packed[: width - has_names], has_names):
             if header is None:
                 notify(path, packed[0][0], "the table is not square, so it is read as coordinates.")
             return None
@@ -132,8 +137,12 @@ def _as_matrix(
         cause = f"a distance matrix must be square, but this has {found}. Complete it, or if "
         raise FileFormatError(path, packed[-1][0], f"{cause}these are coordinates, add a header.")
     if has_names and len(shared) > 1 and not named_alike:
-        cause = "rows and columns differ in their names or their order. Make them alike."
-        raise FileFormatError(path, packed[0][0], cause)
+        # With one value along the diagonal as it stands, the names are what is out of order.
+        if len(shared) < n or not titles or {*titles} != shared or _has_diagonal(packed, 1):
+            cause = "rows and columns differ in their names or their order. Make them alike."
+            raise FileFormatError(path, packed[0][0], cause)
+        by_name = dict(zip(heads, packed, strict=True))
+        heads, packed = titles, [by_name[title] for title in titles]
     matrix = parse_numbers(path, _distance_rows(path, packed, has_names)).reshape(n, n)
     if matrix.min() < 0:
         cause = (
@@ -143,7 +152,32 @@ def _as_matrix(
     names = heads if has_names else titles
     labels = (tuple(names),) if names else None
     with blame(path):
-        return Cities((instance_name(path),), "EXPLICIT", matrices=matrix[None], labels=labels)
+        return Cities(
+            (instance_name(path),), "EXPLICIT", None, mirrored(path, matrix[None]), labels
+        )
+
+
+def _has_diagonal(packed: list[tuple[int, str]], names: int) -> bool:
+    """Tell whether one value runs along the diagonal, which begins after `names` columns."""
+    rows = enumerate(_unpack(packed), names)
+    return len({"".join(row.cells[at : at + 1]) for at, row in rows}) == 1
+
+
+def _is_half(packed: list[tuple[int, str]]) -> bool:
+    """Tell whether named rows are blank all over one side of the diagonal."""
+    return all(not any(row.cells[at + 2 :]) for at, row in enumerate(_unpack(packed))) or all(
+        not any(row.cells[1 : at + 1]) for at, row in enumerate(_unpack(packed))
+    )
+
+
+def _with_zeros(packed: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Put zeros on the blank side of such rows."""
+    size, is_lower = len(packed), not any(next(_unpack(packed)).cells[2:])
+    filled = []
+    for at, (line, (name, *cells)) in enumerate(_unpack(packed)):
+        kept = cells[:at] + ["0"] * (size - at) if is_lower else ["0"] * (at + 1) + cells[at + 1 :]
+        filled.append(_pack(Row(line, [name, *kept])))
+    return filled
 
 
 def _names_rows_after_columns(header: Row, packed: list[tuple[int, str]]) -> bool:

@@ -4,8 +4,9 @@ import torch
 from scipy import stats
 
 from seqenvs import InputError
-from seqenvs.agents import Reinforce, search
+from seqenvs.agents import Reinforce, make_vec_env, search
 from seqenvs.seeding import instance_range
+from seqenvs.tsp import TSP
 from tests.toys import Pick, PickNetwork, every_episode
 
 PROBLEM = Pick()
@@ -86,3 +87,20 @@ def test_samples_follow_the_policy(network):
 def test_a_policy_without_the_protocol_is_refused():
     with pytest.raises(InputError, match="needs a seqenvs policy"):
         search.greedy(Reinforce("MlpPolicy", "CartPole-v1"), PROBLEM, INSTANCES)
+
+
+def test_instances_of_a_finite_set_are_given_by_number():
+    problem = TSP(instances=np.random.default_rng(0).random((5, 6, 2)))
+    model = Reinforce("PointerPolicy", make_vec_env(problem, 1))
+    found = search.greedy(model, problem)
+    lengths = [problem.cities.tour_length(row, found.actions[row, 0]) for row in range(5)]
+    assert -found.returns[:, 0] == pytest.approx(lengths)
+    assert np.array_equal(search.greedy(model, problem, [3, 1]).actions, found.actions[[3, 1]])
+    for rules, instances, cause in [
+        (problem, [5], "An instance is 5"),
+        (problem, np.zeros((6, 2)), "must be numbers of the problem's own"),
+        (TSP(), None, "pass instance_range"),
+        (model.env, None, "unwrapped.problem"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            search.greedy(model, rules, instances)

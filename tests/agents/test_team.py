@@ -90,6 +90,7 @@ def test_a_dead_rank_stops_the_job_and_it_resumes_to_the_same_weights(tmp_path):
     code, _, err = finished(job)
     assert code != 0
     assert f"--resume {tmp_path / 'cut'}" in err
+    assert "exitcode  : -15" not in err
     assert 0 < read_checkpoint(tmp_path / "cut/last.zip")["steps"] < 150_000
     succeeded(torchrun("train.py", "--resume", tmp_path / "cut"))
     weights = (

@@ -65,3 +65,20 @@ def test_the_real_openscad_compiles_the_source_to_the_same_shape(name, tmp_path)
 def test_an_empty_result_is_refused():
     with pytest.raises(InputError, match="fills nothing"):
         to_stl("cu(32,32,32,8)cu(32,32,32,8)-")
+
+
+@pytest.mark.parametrize("name", LANGUAGES)
+def test_a_programs_words_tell_its_language(name):
+    for text in programs(name, 10):
+        assert np.array_equal(execute(text), execute(text, name))
+        assert to_openscad(text) == to_openscad(text, name)
+
+
+def test_a_cavity_stays_and_a_sliver_goes():
+    def volumes(text):
+        mesh = trimesh.load_mesh(io.BytesIO(to_stl(text)), "stl")
+        return sorted(round(body.volume) for body in mesh.split(repair=False))
+
+    assert volumes("START diff cube 9 9 9 9 9 9 cube 9 9 9 3 3 3") == [-27, 729]
+    touching = "inter cube 5 5 5 3 3 3 cube 8 5 5 3 3 3"
+    assert volumes(f"START union {touching} cube 20 20 20 3 3 3") == [27]

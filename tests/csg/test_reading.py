@@ -213,3 +213,43 @@ def test_packed_labelled_and_grey_arrays_read_alike(tmp_path, values):
     np.save(tmp_path / "a.npy", values)
     assert np.array_equal(read_shape(tmp_path / "a.npy"), IMAGE)
     assert np.array_equal(unpack(read_shapes(values, FLAT).words, (64, 64)), [IMAGE])
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.webp"])
+def test_colours_of_one_shade_are_told_apart(tmp_path, name):
+    pixels = np.where(IMAGE[..., None], (255, 0, 0), (0, 130, 0)).astype(np.uint8)
+    assert np.ptp(Image.fromarray(pixels).convert("L")) == 0
+    Image.fromarray(pixels).save(tmp_path / name, lossless=True)
+    assert np.array_equal(read_shape(tmp_path / name), IMAGE)
+
+
+@pytest.mark.parametrize(
+    ("part", "shade", "notice"),
+    [(np.s_[:, :6], 0, "cropped tightly"), (np.s_[2:14, 2:7], 170, "faint parts")],
+)
+def test_a_doubtful_silhouette_gets_a_notice(tmp_path, part, shade, notice):
+    pixels = np.full((20, 20), 255, np.uint8)
+    pixels[8:12, 8:12], pixels[part] = 0, shade
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    with pytest.warns(InputWarning, match=notice):
+        assert np.array_equal(read_shape(tmp_path / "a.png"), pixels == 0)
+
+
+def test_a_pictures_pixels_are_not_taken_for_a_stack_or_inverted_silently():
+    pixels = np.uint8(~IMAGE * 255)
+    with pytest.raises(FileFormatError, match="picture in colour"):
+        read_shapes(np.stack([pixels] * 3, axis=2), FLAT)
+    with pytest.warns(InputWarning, match="bright cells are the shape"):
+        read_shapes(pixels, FLAT)
+
+
+def test_a_sheet_thinner_than_a_cell_gets_a_notice(tmp_path):
+    trimesh.creation.box((31, 31, 0.25)).export(tmp_path / "a.stl")
+    with pytest.warns(InputWarning, match="4 times the mesh's volume"):
+        assert read_shape(tmp_path / "a.stl", 32).sum() == 31 * 31
+
+
+@pytest.mark.parametrize("unit", [1, 0.001, 1 / 25.4])
+def test_a_face_on_cell_centres_reads_alike_in_any_unit(tmp_path, unit):
+    trimesh.creation.box(np.array([31, 10, 6]) * unit).export(tmp_path / "a.stl")
+    assert read_shape(tmp_path / "a.stl", 32).sum() == 31 * 10 * 6

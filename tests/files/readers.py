@@ -70,6 +70,13 @@ TABLES = {
         _cities,
         ("EXPLICIT", _LEGS, _TOWNS),
     ),
+    "legs": Sample(
+        "t.csv",
+        [["origin", "destination", "km"]]
+        + [[_TOWNS[a], _TOWNS[b], _LEGS[a][b]] for a in range(4) for b in range(4) if a != b],
+        _cities,
+        ("EXPLICIT", _LEGS, _TOWNS),
+    ),
     "triples": Sample(
         "t.csv", [["head", "relation", "tail"], *_FACTS], _triples, sorted(map(tuple, _FACTS))
     ),
@@ -82,7 +89,7 @@ TABLES = {
     "corpus column": Sample(
         "t.csv",
         [["score", "text"], *([0.5, text] for text in _SAID)],
-        lambda path: ["".join(row) for row in read_corpus(path, "text", "characters").sequences],
+        lambda path: ["".join(row) for row in read_corpus(path, "text", "characters")],
         _SAID,
     ),
 }
@@ -115,7 +122,7 @@ TEXTS = {
     "corpus": Sample(
         "t.txt",
         "Un café noir\nThé vert, merci\n",
-        lambda path: read_corpus(path).sequences,
+        lambda path: read_corpus(path),
         [["un", "café", "noir"], ["thé", "vert", ",", "merci"]],
     ),
     "prompts": Sample("t.txt", "café or\ntea\n", _prompts, [[0, 1], [-1, 2]]),

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import pairwise
 
 import gymnasium
 import networkx as nx
@@ -193,3 +194,15 @@ def test_the_numpy_path_does_not_import_torch():
         "sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(("stops", "kept"), [("bcbd", "abd"), ("bad", "ad"), ("bca", "abca")])
+def test_a_path_leaves_out_its_detours(stops, kept):
+    edges = [(one, "r", other) for one, other in ("ab", "bc", "ca", "bd", "ad")]
+    problem = KGPath(build_triple_data({"train": edges}), hops=len(stops))
+    episodes = NumpyEpisodes(problem, problem.queries("a", "r"))
+    for stop in stops:
+        ends = [entity for _, entity in slots(problem.data, episodes.observe(), 0)]
+        episodes.advance(np.array([ends.index(stop)]))
+    path = problem.path(episodes.state, 0)
+    assert [{head, tail} for head, _, tail in path] == list(map(set, pairwise(kept)))

@@ -36,12 +36,12 @@ def test_self_bleu_equals_nltk_against_all_the_others(rows, n):
 
 @pytest.fixture(scope="module")
 def references(data):
-    return read_corpus(data / "text/coco_test.txt").sequences
+    return read_corpus(data / "text/coco_test.txt")
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_texygens_figures_are_reproduced(data, references, name):
-    rows = read_corpus(data / "text" / name).sequences
+    rows = read_corpus(data / "text" / name)
     found = [
         [bleu(rows, references, n) for n in (2, 3, 4, 5)],
         [self_bleu(rows, n) for n in (2, 3, 4, 5)],

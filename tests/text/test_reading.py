@@ -17,22 +17,23 @@ def write(tmp_path, name, content):
 
 
 def texts(path, column=None):
-    return ["".join(row) for row in read_corpus(path, column, "characters").sequences]
+    return ["".join(row) for row in read_corpus(path, column, "characters")]
 
 
 def test_coco_is_split_as_texygen_splits_it(data):
     train, test = (read_corpus(data / f"text/coco_{name}.txt") for name in ("train", "test"))
-    types = [{token for row in part.sequences for token in row} for part in (train, test)]
-    assert (train.tokens, len(train.sequences), len(types[0])) == ("words", 10_000, 4659)
+    types = [{token for row in part for token in row} for part in (train, test)]
+    assert (train.tokens, len(train), len(types[0])) == ("words", 10_000, 4659)
     assert len(types[0] | types[1]) == 6583
-    assert max(map(len, train.sequences + test.sequences)) == 37
+    assert max(map(len, train + test)) == 37
 
 
 def test_smiles_are_characters_in_their_own_case(data):
     path = data / "text/moses_train10k.csv"
     with open(path) as file:
         expected = [list(row["SMILES"]) for row in csv.DictReader(file)]
-    assert read_corpus(path, "smiles") == (expected, "characters")
+    corpus = read_corpus(path, "smiles")
+    assert (corpus, corpus.tokens) == (expected, "characters")
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_smiles_are_characters_in_their_own_case(data):
     ],
 )
 def test_auto_picks_words_or_characters(tmp_path, content, first):
-    assert read_corpus(write(tmp_path, "a.txt", content)).sequences[0] == first
+    assert read_corpus(write(tmp_path, "a.txt", content))[0] == first
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -126,3 +127,11 @@ def test_a_vocabulary_keeps_the_commonest_and_marks_the_rest_unknown():
     assert vocabulary.encode("a c <end> b") == [3, 1, 1, 2]
     with pytest.raises(InputError, match="'z' is not in the vocabulary"):
         Vocabulary("abc", separator="").encode("abz")
+
+
+@pytest.mark.parametrize(
+    ("line", "notice"), [("7\tgood tea", "name its --column"), ('{"text": "a b"}', "lines of JSON")]
+)
+def test_a_table_or_json_read_as_prose_gets_a_notice(tmp_path, line, notice):
+    with pytest.warns(InputWarning, match=notice):
+        assert texts(write(tmp_path, "a.txt", line)) == [line]

@@ -43,3 +43,9 @@ def test_text_that_looks_like_mathematics_stays_text():
 def test_a_stop_that_is_no_city_is_refused():
     with pytest.raises(InputError, match="from 0 to 3"):
         drawn(SQUARE, [0, -1], closed=False)
+
+
+def test_a_name_that_would_cover_another_is_left_out():
+    coords = np.array([[0, 0], [0.001, 0], [1, 1]])
+    axes, _ = drawn(coords, [], closed=False, labels=["Buda", "Pest", "Wien"])
+    assert [text.get_text() for text in axes.texts] == ["Buda", "Wien"]

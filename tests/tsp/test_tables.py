@@ -138,3 +138,44 @@ def test_what_numpy_saves_reads_back(tmp_path):
     matrix = np.random.default_rng(0).random((60, 60)) * (1 - np.eye(60))
     np.savetxt(tmp_path / "m.txt.gz", matrix)
     np.testing.assert_array_equal(read_cities(tmp_path / "m.txt.gz").distances(0), matrix)
+
+
+SYMMETRIC = [[0, 1, 2, 3], [1, 0, 5, 6], [2, 5, 0, 9], [3, 6, 9, 0]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,0,0,0\n1,0,0,0\n2,5,0,0\n3,6,9,0\n",
+        ",A,B,C,D\nA,,,,\nB,1,,,\nC,2,5,,\nD,3,6,9,\n",
+        ",A,B,C,D\nA,0\nB,1,0\nC,2,5,0\nD,3,6,9,0\n",
+        ",A,B,C,D\nA,0,1,2,3\nB,,0,5,6\nC,,,0,9\nD,,,,0\n",
+        ",A,B,C,D\nA,,1,2,3\nB,,,5,6\nC,,,,9\nD,,,,\n",
+    ],
+)
+def test_half_a_table_mirrors_the_other_half(read, text):
+    with pytest.warns(InputWarning, match="mirror the other half"):
+        assert read(text).matrices.tolist() == [SYMMETRIC]
+
+
+def test_half_an_array_does_too():
+    with pytest.warns(InputWarning, match="mirror the other half"):
+        assert read_cities(np.triu(SYMMETRIC)).matrices.tolist() == [SYMMETRIC]
+
+
+def test_rows_in_another_order_than_the_columns_are_matched_by_name(read):
+    header, *rows = NAMED.splitlines()
+    cities = read("\n".join([header, *rows[::-1]]))
+    assert (cities.matrices.tolist(), cities.labels) == ([MATRIX], (tuple("ABCD"),))
+
+
+def test_a_leg_listed_one_way_serves_both(read):
+    legs = "from,to,km\n1,2,1\n1,3,2\n3,2,5\n2,1,4\n"
+    assert read(legs).matrices.tolist() == [[[0, 1, 2], [4, 0, 5], [2, 5, 0]]]
+    for text, cause in [
+        (legs + "4,1,7\n", "no leg joins '2' and '4'"),
+        (legs + "1,3,7\n", "line 6: this leg is on line 3"),
+        ("from,to,km,hours\na,b,1,2\n", "one column of distances, but has 2"),
+    ]:
+        with pytest.raises(FileFormatError, match=cause):
+            read(text)

@@ -6,6 +6,7 @@ import pytest
 import trimesh
 from PIL import Image
 
+from seqenvs.agents import solve_csg
 from seqenvs.agents.runs.supervisor import Supervisor
 from seqenvs.csg import CSG2D, execute, read_shape
 from seqenvs.csg.language import unpack
@@ -121,6 +122,14 @@ def test_mistakes_are_explained(run):
         "solve", "csg", "a.stl", "--model", run[0], "--language", "plad"
     )
     assert "overwrite the input" in cli.refusal("solve", "csg", "a.stl", "--stl", "a.stl")
-    assert "--seconds" in cli.refusal("solve", "csg", "a.stl", "--seconds", "nan")
+    assert "seconds is nan" in cli.refusal("solve", "csg", "a.stl", "--seconds", "nan")
     assert "missing.stl" in cli.refusal("solve", "csg", "missing.stl")
     assert "--reward iou" in cli.refusal("train", "csg", "--reward", "chamfer")
+
+
+def test_python_solves_a_grid():
+    grid = np.zeros((32, 32, 32), bool)
+    grid[3:10, 8:21, 5:8] = True
+    found = solve_csg(grid, seconds=0.2)
+    assert found["iou"] == 1
+    assert np.array_equal(execute(found["program"]), grid)

@@ -4,10 +4,12 @@ import shutil
 import pytest
 import torch
 
+from seqenvs import InputError, InputWarning
+from seqenvs.agents import Reinforce, evaluate, make_vec_env, search, solve_kg, solve_recommend
 from seqenvs.agents.checkpoint import read_checkpoint
 from seqenvs.agents.kg.answering import needed_hops
 from seqenvs.agents.runs.supervisor import Supervisor
-from seqenvs.kg import load_graph
+from seqenvs.kg import KGPath, load_graph
 from tests import cli
 from tests.kg.helpers import named
 from tests.oracles import kg as oracle
@@ -21,6 +23,10 @@ def write(path, rows, separator="\t"):
     path.parent.mkdir(exist_ok=True)
     path.write_text("".join(separator.join(row) + "\n" for row in rows))
     return path
+
+
+def as_json(value):
+    return json.loads(json.dumps(value))
 
 
 def write_family(folder, **changed):
@@ -189,3 +195,39 @@ def test_render_plays_a_run(kg_run, tmp_path):
 @pytest.mark.parametrize(("name", "hops"), [("umls", 2), ("kinship", 2), ("wn18rr", 3)])
 def test_the_hops_are_chosen_as_the_papers_choose_them(data, name, hops):
     assert needed_hops(load_graph(data / "kg" / name)) == hops
+
+
+def test_python_gives_what_the_commands_print(kg_run, shop_run):
+    head, relation, _ = SPLITS["test"][0]
+    found = solve_kg(kg_run[0], head, relation, count=50)
+    query = "--head", head, "--relation", relation, "--count", 50
+    assert as_json(found) == cli.answer("solve", "kg", "--model", kg_run[0], *query)
+    held_out = {t for h, r, t in SPLITS["valid"] + SPLITS["test"] if (h, r) == (head, relation)}
+    assert {each["entity"] for each in found["answers"] if each["held_out"]} == held_out
+    words = "solve", "recommend", "--model", shop_run[0], "--user", SHOP.users[3]
+    assert as_json(solve_recommend(shop_run[0], SHOP.users[3])) == cli.answer(*words)
+    assert evaluate(kg_run[0]) == kg_run[1]
+
+
+def test_the_share_of_reversed_test_triples_is_reported(kg_run, tmp_path):
+    known = {triple for part in SPLITS.values() for triple in part}
+    turned = next((t, r, h) for h, r, t in SPLITS["train"] if (t, r, h) not in known)
+    plain = [(h, r, t) for h, r, t in SPLITS["test"] if (t, r, h) not in known][:3]
+    result = evaluate(kg_run[0], write(tmp_path / "new.tsv", [turned, *plain]))
+    assert result["reverse_in_training"] == 0.25
+
+
+@pytest.mark.filterwarnings("error::seqenvs.InputWarning")
+def test_a_model_notices_other_names_and_its_run_folder_has_its_own(kg_run):
+    own = make_vec_env("seqenvs/KGPath-v0", 1, graph=kg_run[0], hops=kg_run[1]["hops"])
+    model = Reinforce.load(kg_run[0] / "best.zip", own)
+    assert named(own.problem.data, "test") == SPLITS["test"]
+    assert search.greedy(model, own.problem, [0, 5]).returns.shape == (2, 1)
+    renamed = [(h[::-1], r, t[::-1]) for part in SPLITS.values() for h, r, t in part]
+    with pytest.warns(InputWarning, match="trained on other entities"):
+        search.greedy(model, KGPath(renamed, hops=own.problem.hops), [0])
+
+    observation = own.reset()
+    observation["candidate_entities"][0, 0] = FAMILY.num_entities
+    with pytest.raises(InputError, match="'candidate_entities' holds an id above"):
+        model.predict(observation)

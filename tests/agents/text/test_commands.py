@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from seqenvs import InputWarning
+from seqenvs.agents import evaluate, solve_text
 from seqenvs.agents.catalog import PRESETS
 from seqenvs.text.oracle import Oracle
 from tests.cli import answer, output, refusal, run, train
@@ -57,8 +58,8 @@ def test_solve_takes_a_prompt_and_a_seed(poems):
     assert all(line.startswith("红云") for line in lines)
     assert lines == answer(*words)["samples"] != answer(*words, "--seed", 1)["samples"]
     assert "The corpus has no 'x'" in refusal(*words[:-1], "x")
-    assert "--temperature is 0" in refusal(*words, "--temperature", 0)
-    assert "--count is 0" in refusal(*words[:4], "--count", 0)
+    assert "temperature is 0" in refusal(*words, "--temperature", 0)
+    assert "count is 0" in refusal(*words[:4], "--count", 0)
 
 
 def test_a_run_folder_is_a_scorer_and_can_be_rendered(poems, tmp_path):
@@ -164,3 +165,23 @@ def test_a_stepped_algorithm_on_your_own_corpus_needs_a_run_as_its_scorer(poems,
     assert 0 < train("text", tmp_path / "run", *flags, "--scorer", poems[0])["reward"] < 1
     (tmp_path / "a.txt").write_text("other\nwords")
     assert "other tokens" in refusal("train", "text", *flags, "--scorer", poems[0])
+
+
+def test_python_samples_a_run_and_an_env_takes_its_vocabulary(poems):
+    assert solve_text(poems[0], 5) == answer("solve", "text", "--model", poems[0], "--count", 5)
+    env = gymnasium.make("seqenvs/TokenGen-v0", scorer=lambda _, n: n, vocabulary=poems[0])
+    vocabulary = env.unwrapped.problem.vocabulary
+    assert set(vocabulary.tokens) == {"<end>", "<unknown>", *"".join(POEMS)}
+    assert vocabulary.decode([*vocabulary.encode(POEMS[0]), vocabulary.end, -1]) == POEMS[0]
+
+
+def test_references_that_were_trained_on_are_counted(poems, tmp_path):
+    (tmp_path / "new.txt").write_text(f"{POEMS[0]}\n山山\n山尽\n尽山\n", encoding="utf-8")
+    with pytest.warns(InputWarning, match="trained on 1 of these sequences"):
+        assert evaluate(poems[0], tmp_path / "new.txt")["references_in_training"] == 0.25
+
+
+def test_test_data_of_mostly_new_words_gets_a_notice(tmp_path):
+    (tmp_path / "a.txt").write_text("".join(f"buy item{number}\n" for number in range(50)))
+    with pytest.warns(InputWarning, match="50% of the test tokens are not in the training"):
+        replace(PRESETS["text"], data=str(tmp_path / "a.txt")).task(None)

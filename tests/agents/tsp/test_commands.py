@@ -1,9 +1,12 @@
+import shutil
 import signal
 
 import numpy as np
 import pytest
 import torch
 
+from seqenvs import InputWarning
+from seqenvs.agents import evaluate, solve_tsp
 from seqenvs.agents.algorithms import reinforce
 from seqenvs.agents.checkpoint import read_checkpoint
 from seqenvs.tsp import read_tour
@@ -89,7 +92,7 @@ def test_a_run_begins_from_anothers_weights(run, tmp_path):
     weights = (read_checkpoint(folder)["weights"] for folder in (run[0], tmp_path / "next"))
     torch.testing.assert_close(*weights, rtol=0, atol=0)
     message = cli.refusal("train", "tsp", "--init", run[0], "--out", tmp_path / "wide")
-    assert "'width': 16" in message
+    assert "they need width 16, layers 1" in message
     assert not (tmp_path / "wide").exists()
 
 
@@ -109,3 +112,20 @@ def test_sizes_take_turns_also_after_a_resume(tmp_path, monkeypatch):
     assert set(sizes) == {(size, "mixed") for size in (6, 4, 9)}
     assert [size for size, _ in sizes[:4] + sizes[5:8]] == [6, 4, 9, 6, 4, 9, 6]
     assert "gap_single" not in cli.answer("eval", tmp_path / "run")
+
+
+def test_python_solves_a_file_or_an_array(run, file):
+    assert solve_tsp(file, run[0]) == cli.answer("solve", "tsp", file, "--model", run[0])
+    assert solve_tsp(np.array(LEGS))["length"] == oracle.shortest_length(LEGS)
+
+
+def test_scoring_a_run_on_its_own_training_data_gives_a_notice(tmp_path):
+    np.save(tmp_path / "own.npy", np.random.default_rng(0).random((30, 6, 2)))
+    cli.train("tsp", tmp_path / "run", *TINY, "--steps", 500, "--data", tmp_path / "own.npy")
+    with pytest.warns(InputWarning, match="trained on 24 of these instances"):
+        assert evaluate(tmp_path / "run", tmp_path / "run/cities.npz")["instances"] == 30
+
+
+def test_a_lone_checkpoint_cannot_be_scored(run, tmp_path):
+    shutil.copy(run[0] / "best.zip", tmp_path)
+    assert "no run around it" in cli.refusal("eval", tmp_path / "best.zip")

@@ -1,0 +1,66 @@
+"""Distances as people list them: half of a table, or one leg a row."""
+
+import re
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+
+from seqenvs.errors import FileFormatError, excerpt, notify
+from seqenvs.files.numbers import is_number, parse_numbers
+from seqenvs.files.opening import FilePath
+from seqenvs.files.tables import Row
+from seqenvs.tsp.cities import Cities, check_size
+from seqenvs.tsp.sources import blame, instance_name
+
+_ENDS = (
+    re.compile(r"(origin|from|source|start)[ _]?(id|name|city)?", re.IGNORECASE),
+    re.compile(r"(destination|dest|to|target|end)[ _]?(id|name|city)?", re.IGNORECASE),
+)
+
+
+def mirrored(path: FilePath, matrices: np.ndarray) -> np.ndarray:
+    """Fill in the triangle of `[N, n, n]` distances that is all zeros, if just one is."""
+    if matrices.shape[1] < 3 or (matrices[:, 0, 1].any() and matrices[:, 1, 0].any()):
+        return matrices
+    if np.triu(matrices, 1).any() == np.tril(matrices, -1).any():
+        return matrices
+    notify(path, None, "half of the distances are blank or 0, so they mirror the other half.")
+    return matrices + matrices.mT
+
+
+def ends_of_legs(header: Row) -> list[int] | None:
+    """Return the columns of origin and destination, if the header has one of each."""
+    found = [[at for at, title in enumerate(header.cells) if end.fullmatch(title)] for end in _ENDS]
+    return [*chain(*found)] if all(len(places) == 1 for places in found) else None
+
+
+def read_legs(path: FilePath, header: Row, first: Row, rest: Iterable[Row]) -> Cities:
+    """Read rows of origin, destination and distance. A leg that is listed one way serves both."""
+    ends = ends_of_legs(header) or []
+    titled = zip(header.cells, first.cells, strict=False)
+    values = [at for at, (title, cell) in enumerate(titled) if title and is_number(cell)]
+    values = [at for at in values if at not in ends]
+    if len(values) != 1:
+        cause = f"a list of legs needs one column of distances, but has {len(values)}. Keep one."
+        raise FileFormatError(path, header.line, cause)
+    names: dict[str, int] = {}
+    legs: dict[tuple[int, ...], Row] = {}
+    for line, cells in chain([first], rest):
+        if len(cells) <= max(*ends, *values) or not all(cells[at] for at in ends):
+            raise FileFormatError(path, line, "the row lacks a city or its distance. Complete it.")
+        leg = tuple(names.setdefault(cells[at], len(names)) for at in ends)
+        if leg in legs:
+            cause = f"this leg is on line {legs[leg].line} already. Keep one."
+            raise FileFormatError(path, line, cause)
+        legs[leg] = Row(line, [cells[values[0]]])
+        with blame(path, line):
+            check_size(max(len(names), 2), is_matrix=True)
+    matrix = np.where(np.eye(len(names), dtype=bool), 0.0, np.nan)
+    matrix[tuple(np.array(list(legs)).T)] = parse_numbers(path, legs.values())
+    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
+    for pair in np.argwhere(np.isnan(matrix))[:1]:
+        one, other = (excerpt(list(names)[city]) for city in pair)
+        raise FileFormatError(path, None, f"no leg joins {one} and {other}. List every pair.")
+    with blame(path):
+        return Cities((instance_name(path),), "EXPLICIT", None, matrix[None], (tuple(names),))
