@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..threads import in_parallel
+from . import kernels
 from .bank import Bank, outline, sharpen
 
 MOVE_FEATURES = 38
@@ -53,14 +55,9 @@ def _stretched(shares: Tensor) -> Tensor:
 
 def moves(grid: Tensor, sharp: Tensor, stack: Tensor) -> Tensor:
     """Describe the top two grids and their three combinations: `[rows, MOVE_FEATURES]`."""
-    top, under = stack.unbind(1)
-    results = [top, under, top.maximum(under), top.minimum(under), under.minimum(1 - top)]
-    shapes, dim = torch.stack(results, 1), grid.ndim - 1
-    edges, shapes = sharpen(shapes, dim).flatten(2), shapes.flatten(2)
-    grid, sharp = grid.flatten(1)[:, None], sharp.flatten(1)[:, None]
-    volume, energy = grid.sum(2).clamp(min=1e-3), sharp.square().sum(2).clamp(min=1e-3)
-    own, hit = shapes.sum(2), shapes.minimum(grid).sum(2)
-    agreement, own_energy = (edges @ sharp.mT)[..., 0], edges.square().sum(2)
+    own, hit, agreement, own_energy = _move_sums(grid, sharp, stack).unbind(1)
+    volume = grid.flatten(1).sum(1, keepdim=True).clamp(min=1e-3)
+    energy = sharp.flatten(1).square().sum(1, keepdim=True).clamp(min=1e-3)
     iou = hit / (own + volume - hit)
     parts = [
         4 * iou - 2,
@@ -70,11 +67,31 @@ def moves(grid: Tensor, sharp: Tensor, stack: Tensor) -> Tensor:
         2 * agreement / energy,
         _stretched((energy + own_energy - 2 * agreement) / energy),
         _stretched(iou - iou[:, 1:2]),
-        (volume / grid.shape[2]).log() / 2 + 2,
+        (volume / grid[0].numel()).log() / 2 + 2,
         (energy / volume).log(),
         _stretched(1 - iou[:, :1]),
     ]
     return torch.cat(parts, 1)
+
+
+def _uses_kernels(grid: Tensor) -> bool:
+    return grid.device.type == "cpu" and grid.dtype == torch.float32
+
+
+def _move_sums(grid: Tensor, sharp: Tensor, stack: Tensor) -> Tensor:
+    """Return `[rows, 4, 5]`: each result's volume and surface, alone and shared with the target."""
+    dim = grid.ndim - 1
+    if _uses_kernels(grid):
+        out = grid.new_empty(len(grid), 4, 5)
+        solids = [(x if dim == 3 else x.unsqueeze(-3)).contiguous() for x in (grid, sharp, stack)]
+        in_parallel(kernels.move_sums, [*solids, out], [dim == 3], grid.numel() >> 15)
+        return out
+    top, under = stack.unbind(1)
+    results = [top, under, top.maximum(under), top.minimum(under), under.minimum(1 - top)]
+    shapes = torch.stack(results, 1)
+    edges = sharpen(shapes, dim)
+    terms = shapes, shapes.minimum(grid[:, None]), edges * sharp[:, None], edges.square()
+    return torch.stack([term.flatten(2).sum(2) for term in terms], 1)
 
 
 def primitives(bank: Bank, target: Target, shape: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -149,16 +166,28 @@ def _sampled(cells: Tensor, grid: Tensor) -> Tensor:
 
 def _along_outline(bank: Bank, picks: Tensor, grid: Tensor, shape: Tensor) -> list[Tensor]:
     """Where a primitive's surface is the target's, cells are filled alike or just oppositely."""
+    shares = _outline_shares(bank, picks, grid, shape)
+    unexplained = shares[:, 1:2] - shares[:, 2:3] - shares[:, 4:5]
+    rare = _stretched(torch.cat([shares[:, 4:], unexplained], 1))
+    return [*(3 * shares[:, :4]).unbind(1), *rare.unbind(1)]
+
+
+def _outline_shares(bank: Bank, picks: Tensor, grid: Tensor, shape: Tensor) -> Tensor:
+    """Return means over each pick's outline: `[rows, 8, picks]`."""
+    if _uses_kernels(grid):
+        out = grid.new_empty(len(grid), 8, picks.shape[1])
+        rows = [picks, *(x.flatten(1).contiguous() for x in (grid, shape)), out]
+        in_parallel(kernels.outline_shares, rows, [bank.cells, bank.fills], picks.numel() >> 10)
+        return out
     cells, fills = torch.embedding(bank.cells, picks), torch.embedding(bank.fills, picks)
     there, here = _sampled(cells, grid), _sampled(cells, shape)
-    is_part, is_wrong = (fills * (1 - fills)).sign_(), (there - here).abs_().sign_()
+    is_part, is_wrong = (fills > 0) & (fills < 1), there != here
     alike, opposite = (
-        (there - side).abs_().mul_(-32).add_(1).relu_().mul_(is_part) for side in (fills, 1 - fills)
+        (1 - 32 * (there - side).abs()).relu() * is_part for side in (fills, 1 - fills)
     )
-    touched, full = there.ceil(), there.floor()
-    common = there, touched, full, here
-    rare = alike, opposite, alike * is_wrong, opposite * is_wrong, touched - full - alike
-    return [3 * share.mean(-1) for share in common] + [_stretched(share.mean(-1)) for share in rare]
+    common = there, there.ceil(), there.floor(), here
+    rare = alike, opposite, alike * is_wrong, opposite * is_wrong
+    return torch.stack([share.mean(-1) for share in (*common, *rare)], 1)
 
 
 def _edge_costs(bank: Bank, picks: Tensor, target: Target, shape: Tensor) -> list[Tensor]:
@@ -166,13 +195,20 @@ def _edge_costs(bank: Bank, picks: Tensor, target: Target, shape: Tensor) -> lis
     edges, far = outline(shape, 2).float(), target.remoteness
     wanted = outline(target.grid, 2).flatten(1).sum(1)[:, None, None].clamp(min=1)
     hidden = bank.overlaps(torch.stack([edges * far, edges * (1 - far)], 1))
-    cells, lacking = torch.embedding(bank.cells, picks), _remoteness(shape) * (1 - far) ** 2
-    here, far, lacking = (_sampled(cells, image) for image in (shape, far, lacking))
-    drawn = [
-        (cost * side).mean(-1)
-        for cost in (far, lacking, (1 - far).floor())
-        for side in (here, 1 - here)
-    ]
-    lengths = torch.stack(drawn, 1) * bank.sizes[1][picks][:, None]
+    drawn = _edge_shares(bank, picks, shape, far, _remoteness(shape) * (1 - far) ** 2)
+    lengths = drawn * bank.sizes[1][picks][:, None]
     hidden = hidden.gather(2, picks[:, None].expand(-1, 2, -1))
     return list(_stretched(torch.cat([lengths, hidden], 1) / wanted).unbind(1))
+
+
+def _edge_shares(bank: Bank, picks: Tensor, shape: Tensor, far: Tensor, lacking: Tensor) -> Tensor:
+    """Return three mean costs of each pick's outline, within the shape and without."""
+    if _uses_kernels(shape):
+        out = shape.new_empty(len(shape), 6, picks.shape[1])
+        rows = [picks, *(x.flatten(1).contiguous() for x in (shape, far, lacking)), out]
+        in_parallel(kernels.edge_shares, rows, [bank.cells], picks.numel() >> 11)
+        return out
+    cells = torch.embedding(bank.cells, picks)
+    here, far, lacking = (_sampled(cells, image) for image in (shape, far, lacking))
+    costs = far, lacking, far == 0
+    return torch.stack([(cost * side).mean(-1) for cost in costs for side in (here, 1 - here)], 1)

@@ -9,6 +9,7 @@ from seqenvs.agents import ProgramPolicy, Reinforce, make_vec_env, search
 from seqenvs.agents.algorithms.experience import play
 from seqenvs.agents.algorithms.objective import objective
 from seqenvs.agents.batch import Simulator
+from seqenvs.agents.csg import evidence
 from seqenvs.agents.csg.bank import Bank, sharpen
 from seqenvs.csg import executor
 from seqenvs.csg.baselines import Search
@@ -40,6 +41,22 @@ def test_the_bank_equals_plain_products(name):
         pooled = oracle.pooled(oracle.execute(language.tokens[number], name), language.pool)
         assert overlaps[number].item() == pytest.approx((pooled * grid.numpy()).sum(), 1e-5)
         assert bank.fills[number].tolist() == pooled.ravel()[bank.cells[number]].tolist()
+
+
+@pytest.mark.parametrize("name", LANGUAGES[:2])
+def test_the_evidence_kernels_equal_their_twins(name, monkeypatch):
+    problem, bank = problem_for(name, max_primitives=4), Bank(name)
+    grids = torch.from_numpy(make_vec_env(problem, 90, seed=0).reset()["target"])
+    grids[-1] = 1  # It reaches every face of the grid.
+    target, stack = evidence.read_target(bank, grids[:30]), grids[30:].unflatten(0, (30, 2))
+
+    def everything():
+        found = evidence.primitives(bank, target, stack[:, 1])
+        return evidence.moves(target.grid, target.sharp, stack), *found
+
+    fast = everything()
+    monkeypatch.setattr(evidence, "_uses_kernels", lambda _: False)
+    torch.testing.assert_close(fast, everything(), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", LANGUAGES)
