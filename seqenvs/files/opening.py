@@ -7,7 +7,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NoReturn, TypeAlias, cast
+from types import SimpleNamespace
+from typing import IO, Any, NoReturn, TypeAlias, cast
 
 from seqenvs.errors import FileFormatError
 
@@ -81,7 +82,9 @@ def _unpacks_past(file: IO[bytes], size: int, max_bytes: int) -> bool:
     if max_bytes < int.from_bytes(file.read(4), "little") <= size * _MOST_PACKING:
         return True
     file.seek(0)
-    unpacked = len(gzip.GzipFile(fileobj=file).read(_TRIAL_BYTES))
+    # Newer Pythons read far ahead, which would hide how little the trial needed.
+    sips: Any = SimpleNamespace(read=lambda count: file.read(min(count, 8192)))
+    unpacked = len(gzip.GzipFile(fileobj=sips).read(_TRIAL_BYTES))
     return unpacked * size / file.tell() > max(2 * max_bytes, 1 << 31)
 
 
