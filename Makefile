@@ -64,11 +64,11 @@ bench: peers
 	$(PEERS)/python -m pip install --quiet $(TORCH) rl4co==0.7.0 jumanji==1.1.2 dm-tree --editable .
 	touch $@
 
-# RLlib needs another gymnasium than constraints.txt pins.
+# RLlib needs another gymnasium than constraints.txt pins, and RL Zoo another dateutil.
 .venv-integrations/.done: pyproject.toml constraints.txt requirements-integrations.txt
 	$(PYTHON) -m venv .venv-integrations
 	$(INTEGRATIONS)/python $(INSTALL) $(TORCH)
-	grep -v '^gymnasium==' constraints.txt > .venv-integrations/constraints.txt
+	grep -vE '^(gymnasium|python-dateutil)==' constraints.txt > .venv-integrations/constraints.txt
 	$(INTEGRATIONS)/python $(INSTALL:constraints.txt=.venv-integrations/constraints.txt) \
 		--requirement requirements-integrations.txt --editable .
 	touch $@

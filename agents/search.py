@@ -23,7 +23,7 @@ from seqenvs.seeding import listed_instances
 
 from .batch import Batch, Simulator, fork_memory
 from .modules import evaluating
-from .policies import Network, Observation
+from .policies import Network, Observation, SequencePolicy
 from .rollout import Decoding, play_at_once, roll_out
 
 __all__ = ["Solutions", "beam_search", "greedy", "multi_start", "sample"]
@@ -206,6 +206,9 @@ def _searching(
     if not isinstance(problem, Simulator):
         if hasattr(model, "check_ids"):
             model.check_ids(problem)
+        if isinstance(policy, SequencePolicy):
+            boxes = problem.observation_space().items()
+            policy.require_fit({key: getattr(box, "high", box) for key, box in boxes})
         problem = Simulator(problem, next(network.parameters(), torch.empty(0)).device)
     with evaluating(network):
         batch = problem.start(_as_instances(problem.problem, instances))

@@ -30,7 +30,7 @@ from .policy import ProgramNetwork
 
 def solve_csg(
     shape: Any,
-    model: str | Path | None = None,
+    model: Any = None,
     *,
     language: str | None = None,
     max_primitives: int = 8,
@@ -44,7 +44,7 @@ def solve_csg(
 
     Args:
         shape: A file, or a bool grid.
-        model: A run folder, a checkpoint or a trained model's name, to compete with the search.
+        model: A model, a run folder, a checkpoint or a name, to compete with the search.
         language: The model's; or else `"plad"` in 3D and `"csgnet2d"` in 2D.
         max_primitives: The most that the program may have.
         seconds: How long to search.
@@ -123,8 +123,8 @@ def _solve(
     return answer | {"grid": list(rules.shape), "origin": list(origin), "cell": cell}, target
 
 
-def _load(model: Path, language: str | None, device: str) -> Any:
-    trained = load_model(model, device)
+def _load(model: Any, language: str | None, device: str) -> Any:
+    trained = model if hasattr(model, "policy") else load_model(model, device)
     network = getattr(trained.policy, "network", None)
     if not isinstance(network, ProgramNetwork):
         raise InputError(f"{model} is not a CSG model. Train one with `seqenvs train csg`.")

@@ -107,7 +107,7 @@ def _open(
 ) -> tuple[Any, Walker]:
     whole_number("count", count, 1)
     task: Any
-    task, trained = open_run(Path(model), device)
+    task, trained = open_run(model, device)
     if not isinstance(task, kind):
         raise InputError(
             f"{model} is another kind of run. Train one with `seqenvs train {preset}`."

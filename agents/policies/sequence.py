@@ -1,6 +1,7 @@
 """The one wrapper that makes a `Network` an ordinary SB3 policy."""
 
 import inspect
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar
 
@@ -87,24 +88,28 @@ class SequencePolicy(MaskableActorCriticPolicy):
     def predict_values(self, obs: Any) -> Tensor:
         return self.network.value(*self.context(obs))
 
+    def require_fit(self, arrays: Mapping[str, Any]) -> None:
+        """Refuse an observation, or the bounds of one, that the network cannot read."""
+        for key, box in self.observation_space.spaces.items():  # type: ignore[attr-defined]
+            found = tuple(arrays[key].shape) if key in arrays else None
+            if found is None or (key in self.network.fixed_keys and found[-1:] != box.shape[-1:]):
+                raise InputError(
+                    f"This policy reads {key!r} of shape {box.shape}, but the observation has "
+                    f"{found or 'no such key'}. Make the env with the keywords of its training."
+                )
+            if key in self.network.id_keys and arrays[key].max() > box.high.max():
+                raise InputError(
+                    f"{key!r} holds an id above this policy's {box.high.max()}. Make the env on "
+                    "the data of its training."
+                )
+
     def obs_to_tensor(self, observation: Any) -> tuple[Observation, bool]:
         """Check fewer shapes than SB3 does, since some networks take instances of any size."""
         tensors = {
             key: value if torch.is_tensor(value) else torch.from_numpy(np.array(value))
             for key, value in observation.items()
         }
-        for key, box in self.observation_space.spaces.items():  # type: ignore[attr-defined]
-            found = tuple(tensors[key].shape) if key in tensors else None
-            if found is None or (key in self.network.fixed_keys and found[-1:] != box.shape[-1:]):
-                raise InputError(
-                    f"This policy reads {key!r} of shape {box.shape}, but the observation has "
-                    f"{found or 'no such key'}. Make the env with the keywords of its training."
-                )
-            if key in self.network.id_keys and tensors[key].max() > box.high.max():
-                raise InputError(
-                    f"{key!r} holds an id above this policy's {box.high.max()}. Make the env on "
-                    "the data of its training."
-                )
+        self.require_fit(tensors)
         is_batch = tensors["action_mask"].ndim == 2
         return {
             key: (value if is_batch else value[None]).to(self.device)

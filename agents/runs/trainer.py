@@ -109,8 +109,14 @@ def follow(team: Team) -> None:
         model.learn(_UNBOUNDED, follower, log_interval=None, reset_num_timesteps=False)
 
 
-def open_run(path: Path, device: str = "auto") -> tuple[Task, Algorithm]:
+def open_run(path: str | Path, device: str = "auto") -> tuple[Task, Algorithm]:
     """Return a run's task and best model. `path` may also be a checkpoint, or a shipped name."""
+    if not isinstance(path, str | Path):
+        raise InputError(
+            f"model is a {type(path).__name__}, but must be a run folder or a trained model's "
+            "name. For a model in memory, use seqenvs.agents.search."
+        )
+    path = Path(path)
     folder = RunFolder(path.parent if path.is_file() else path)
     if not folder.config.exists() and (shipped := shipped_folder(path)):
         return open_run(shipped, device)
@@ -131,7 +137,9 @@ def evaluate(model: str | Path, data: str | Path | None = None, *, device: str =
 
     Returns what `seqenvs eval --json` prints.
     """
-    task, trained = open_run(Path(model), device)
+    if not isinstance(data, str | Path | None):
+        raise InputError(f"data is a {type(data).__name__}. Save it, and give its file or folder.")
+    task, trained = open_run(model, device)
     return task.test(trained, None if data is None else str(data))
 
 

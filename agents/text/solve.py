@@ -16,8 +16,8 @@ MAX_COUNT = 10_000_000
 
 def solve_text(
     model: str | Path,
-    count: int = 10,
     *,
+    count: int = 10,
     prompt: str = "",
     temperature: float = 1.0,
     seed: int = 0,
@@ -28,7 +28,9 @@ def solve_text(
     whole_number("seed", seed, 0, 2**32 - 1)
     if not 0 < temperature < float("inf"):
         raise InputError(f"temperature is {temperature}, but must be above 0. 0.01 is near greedy.")
-    task, trained = open_run(Path(model), device)
+    if not isinstance(prompt, str):
+        raise InputError(f"prompt is {prompt!r:.50}, but must be text. Leave it out for none.")
+    task, trained = open_run(model, device)
     if not isinstance(task, CorpusTask | SentimentTask):
         raise InputError(f"{model} is not a text run. Train one with `seqenvs train text`.")
     return {"samples": write(trained, task.problem, count, task.encode(prompt), temperature, seed)}
@@ -55,7 +57,7 @@ def solve(
         device: cpu, cuda, or auto for CUDA where there is one.
     """
     found = solve_text(
-        model, count, prompt=prompt, temperature=temperature, seed=seed, device=device
+        model, count=count, prompt=prompt, temperature=temperature, seed=seed, device=device
     )
     if json:
         print_json(found)

@@ -27,13 +27,13 @@ _POLISHED = 16  # The shortest tour is often not the one that polishes best.
 
 
 def solve_tsp(
-    cities: Any, model: str | Path | None = None, *, polish: bool = True, device: str = "auto"
+    cities: Any, model: Any = None, *, polish: bool = True, device: str = "auto"
 ) -> dict[str, Any]:
     """Find a short tour. Return what `seqenvs solve tsp --json` prints: `tour`, `length` and more.
 
     Args:
         cities: One instance, in any form that `read_cities` takes.
-        model: A run folder, a checkpoint or a trained model's name. By default, the shipped ones.
+        model: A model, a run folder, a checkpoint or a trained model's name. By default, ours.
         polish: Apply 2-opt and Or-opt.
         device: `"auto"`, `"cpu"` or `"cuda"`.
     """
@@ -44,7 +44,7 @@ def solve_tsp(
             f"{name} holds {len(cities)} instances, and solve takes one. Give a single instance, "
             "or score them all with `seqenvs eval MODEL --data PATH`."
         )
-    found = _shipped_tours(cities, device) if model is None else _tours(Path(model), cities, device)
+    found = _shipped_tours(cities, device) if model is None else _tours(model, cities, device)
     tour, method = min(found, key=lambda each: cities.tour_length(0, each[0]))
     unpolished = cities.tour_length(0, tour)
     if polish:
@@ -116,8 +116,8 @@ def _shipped_tours(cities: Cities, device: str) -> Found:
     ]
 
 
-def _tours(model: Path, cities: Cities, device: str, name: str = "policy") -> Found:
-    trained = load_model(model, device)
+def _tours(model: Any, cities: Cities, device: str, name: str = "policy") -> Found:
+    trained = model if hasattr(model, "policy") else load_model(model, device)
     if not isinstance(getattr(trained.policy, "network", None), PointerNetwork):
         raise InputError(f"{model} is not a TSP model. Train one with `seqenvs train tsp`.")
     problem = evaluation.problem_for(trained, cities)

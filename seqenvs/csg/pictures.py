@@ -24,10 +24,17 @@ def read_picture(path: FilePath, content: bytes) -> np.ndarray:
     background = np.quantile(_border(colours)[_border(opaque)], 0.5, axis=0, method="lower")
     contrast = np.abs(colours - background).max(axis=2) * opaque
     shape = contrast > contrast.max() / 2
+    inset = max(2, min(shape.shape) // 25)
+    faint = (contrast > contrast.max() / 5) & ~shape
+    patches = faint[inset:, inset:] & faint[:-inset, inset:] & faint[inset:, :-inset]  # No edges.
     if _border(shape).mean() > 0.15:
         doubt = "the border has two colours, and the commoner is taken for the background."
         notify(path, None, f"{doubt} If the shape is cropped tightly, add a margin.")
-    elif np.count_nonzero(contrast > contrast.max() / 5) > 1.5 * np.count_nonzero(shape):
+    elif min(shape.shape) > 2 * inset and _border(shape[inset:-inset, inset:-inset]).mean() > 0.95:
+        notify(
+            path, None, "the thin border is taken for the background. If it is a frame, crop it."
+        )
+    elif np.count_nonzero(patches) > np.count_nonzero(shape) / 20:
         notify(path, None, "faint parts are taken for the background. To keep them, darken them.")
     return shape
 

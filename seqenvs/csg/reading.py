@@ -40,6 +40,8 @@ def read_shape(path: FilePath, size: int = 64) -> np.ndarray:
 def read_placed(path: Any, size: int) -> tuple[np.ndarray, Frame]:
     """Do `read_shape`, of an array too, and tell where the grid lies in the file's own units."""
     is_array = hasattr(path, "shape")
+    if not is_array and not isinstance(path, str | os.PathLike):
+        raise InputError(f"A shape is a file or an array, not {type(path).__name__}.")
     if is_array or (suffix := ending(path)) in _ARRAYS:
         arrays = [to_numpy(path)] if is_array else list(_read_grids(path, 3).values())
         name, grid = "The array" if is_array else path, np.squeeze(_unpacked(arrays[0]))
@@ -48,6 +50,8 @@ def read_placed(path: Any, size: int) -> tuple[np.ndarray, Frame]:
             raise FileFormatError(
                 name, None, f"it holds {found}, but a shape is one array of 2 or 3 axes."
             )
+        if grid.dtype == np.uint8 and grid.ndim == 3 and grid.max(initial=0) > 127:
+            _refuse_colours(name, grid)
         return _filled(name, grid), Frame()
     if suffix not in _SUFFIXES:
         raise FileFormatError(path, None, f"a shape's name must end in {', '.join(_SUFFIXES)}.")
@@ -129,6 +133,12 @@ def _read_grids(path: FilePath, dim: int) -> dict[str, np.ndarray]:
     return read_arrays(path, check=check)
 
 
+def _refuse_colours(name: FilePath, array: np.ndarray) -> None:
+    if array.shape[-1] in (3, 4) and array.shape[1] > 4:
+        cause = "this looks like a picture in colour. Give its file, or bools that are the shape."
+        raise FileFormatError(name, None, cause)
+
+
 def _unstack(name: str, array: np.ndarray, language: Language) -> Iterator[tuple[str, np.ndarray]]:
     dim, array = len(language.shape), _unpacked(array)
     if array.ndim > dim + 1:  # An axis of one channel.
@@ -140,9 +150,8 @@ def _unstack(name: str, array: np.ndarray, language: Language) -> Iterator[tuple
             name, None, f"its shape is {array.shape}, but {language.name} takes one grid of {dim} "
             "axes, or a stack of them."
         )  # fmt: skip
-    if array.ndim == 3 > dim and array.shape[-1] in (3, 4) and array.shape[1] > 4:
-        cause = "this looks like a picture in colour. Give its file, or bools that are the shape."
-        raise FileFormatError(name, None, cause)
+    if array.ndim == 3 > dim:
+        _refuse_colours(name, array)
     if array.ndim == dim == 2 and array.dtype != bool and _filled(name, array)[[0, -1]].all():
         notify(name, None, "the bright cells are the shape. If it is dark, pass `array < 128`.")
     for index, grid in enumerate(array if array.ndim > dim else array[None]):

@@ -21,9 +21,11 @@ _SAMPLE_ROWS = 2000
 def opens_with_an_interaction(path: FilePath) -> bool:
     """Tell whether a table has a header of user and item, or else only two columns."""
     sample = [cells for _, cells in islice(read_rows(path), 20)]
-    if not sample or headers.match(sample[0], TRIPLE):
-        return False
-    return bool(headers.match(sample[0], INTERACTION)) or all(len(cells) == 2 for cells in sample)
+    if not sample or not headers.match(sample[0], INTERACTION):
+        return bool(sample) and all(len(cells) == 2 for cells in sample)
+    if headers.match(sample[0], TRIPLE):
+        notify(path, None, "read as users and items. For triples, give columns='head=TITLE,...'.")
+    return True
 
 
 class Table:

@@ -26,8 +26,10 @@ _WORDS = {
 }
 _ENDINGS = ("", "id", "name", "entity", "node")
 _LETTERS = {"h": "head", "r": "relation", "t": "tail", "s": "head", "p": "relation", "o": "tail"}
-_OF_TIME = re.compile(r"(timestamp|date|_at|_ts)$|^(timestamp|date|unix)", re.IGNORECASE)
-_EPOCH_DIGITS = 9  # Shorter numbers under a title with "time" are durations.
+_OF_TIME = re.compile(r"time|date|unix|_at$|_ts$", re.IGNORECASE)
+_OF_OTHER_EVENT = re.compile(r"releas|birth|publi|sign.?up|regist|join|expir", re.IGNORECASE)
+_OF_DAY = re.compile(r"date|_at$", re.IGNORECASE)
+_DIGITS_OF_DAY, _DIGITS_OF_EPOCH = 5, 9  # Shorter numbers are durations or counts.
 
 
 class Layout(NamedTuple):
@@ -51,15 +53,18 @@ def from_header(path: FilePath, rows: list[Row], roles: Sequence[str]) -> Layout
     if layout is None:
         return None
     rivals = {role: _candidates(titles, role) for role in roles}
-    guessed = "time" in roles and not rivals["time"] and len(rows) > 1
-    if guessed:
-        pairs = enumerate(zip(titles, rows[1].cells, strict=False))
-        rivals["time"] = [
-            at for at, pair in pairs if at not in layout.positions and _is_time(*pair)
+    guessed = []
+    if "time" in roles and len(rows) > 1:
+        # A column that is just called "time" may hold a duration, or the time of day.
+        sure = [
+            at for at in rivals["time"] if titles[at].lower() != "time" or _holds_times(rows, at)
         ]
+        free = (at for at in range(len(titles)) if at not in layout.positions)
+        guessed = [] if sure else [at for at in free if _holds_times(rows, at)]
+        rivals["time"] = list(dict.fromkeys([*sure, *guessed, *rivals["time"]]))
     chosen = {role: places[0] for role, places in rivals.items() if places}
     others = [titles[at] for places in rivals.values() for at in places[1:]]
-    if others or (guessed and rivals["time"]):
+    if others or guessed:
         taken = ",".join(f"{role}={titles[at]}" for role, at in chosen.items())
         passed = f", and not {', '.join(map(excerpt, others[:5]))}" if others else ""
         notify(path, line, f"read with columns={taken!r}{passed}. Give columns to choose others.")
@@ -112,8 +117,14 @@ def _candidates(cells: Sequence[str], role: str) -> list[int]:
     return [at for form in forms if form in words for at, word in enumerate(words) if word == form]
 
 
-def _is_time(title: str, cell: str) -> bool:
-    if not is_number(cell):
-        return looks_like_a_date(cell)
-    is_epoch = "time" in title.lower() and cell.isdecimal() and len(cell) >= _EPOCH_DIGITS
-    return is_epoch or bool(_OF_TIME.search(title))
+def _holds_times(rows: list[Row], at: int) -> bool:
+    title = rows[0].cells[at]
+    digits = _DIGITS_OF_DAY if _OF_DAY.search(title) else _DIGITS_OF_EPOCH
+
+    def is_time(cell: str) -> bool:
+        if not is_number(cell):
+            return looks_like_a_date(cell)
+        return bool(_OF_TIME.search(title)) and cell[:digits].isdecimal() and len(cell) >= digits
+
+    cells = ("".join(cells[at : at + 1]) for _, cells in rows[1:] if cells != rows[0].cells)
+    return not _OF_OTHER_EVENT.search(title) and all(map(is_time, cells))

@@ -34,7 +34,7 @@ def load_graph(graph: Any, *, columns: str | None = None) -> Dataset:
         columns: The columns of a table with no header, like `"htr"` or `"user,item,time"`; or
             their titles, like `"head=From,relation=Kind,tail=To"`.
     """
-    found = _resolve(graph)
+    found = _resolve(graph, columns)
     if not isinstance(found, Path):
         return found
     of_users = (
@@ -45,7 +45,7 @@ def load_graph(graph: Any, *, columns: str | None = None) -> Dataset:
 
 def load_triples(graph: Any = None, *, columns: str | None = None) -> TripleData:
     """Do `load_graph` for a graph of queries. The default is the generated family tree."""
-    found = family_tree() if graph is None else _resolve(graph)
+    found = family_tree() if graph is None else _resolve(graph, columns)
     if isinstance(found, Path) and (columns is not None or not holds_interactions(found)):
         return read_triples(found, columns=columns)
     if not isinstance(found, TripleData):
@@ -59,7 +59,7 @@ def load_triples(graph: Any = None, *, columns: str | None = None) -> TripleData
 
 def load_interactions(graph: Any = None, *, columns: str | None = None) -> InteractionData:
     """Do `load_graph` for users and items. The default is the generated shop."""
-    found = shop() if graph is None else _resolve(graph)
+    found = shop() if graph is None else _resolve(graph, columns)
     if isinstance(found, Path):
         return read_interactions(found, columns=columns)
     if not isinstance(found, InteractionData):
@@ -70,10 +70,12 @@ def load_interactions(graph: Any = None, *, columns: str | None = None) -> Inter
     return found
 
 
-def _resolve(graph: Any) -> Dataset | Path:
+def _resolve(graph: Any, columns: str | None) -> Dataset | Path:
     """Return the data set, or the path of tables that are still to be read."""
     if isinstance(graph, Dataset):
         return graph
+    if columns is not None and not isinstance(graph, str | os.PathLike):
+        raise InputError("columns is for files. Leave it out, and give (head, relation, tail).")
     if hasattr(graph, "is_multigraph"):
         return from_networkx(graph)
     if isinstance(graph, list) and all(

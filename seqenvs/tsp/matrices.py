@@ -11,11 +11,16 @@ from seqenvs.files.numbers import is_number, parse_numbers
 from seqenvs.files.opening import FilePath
 from seqenvs.files.tables import Row
 from seqenvs.tsp.cities import Cities, check_size
+from seqenvs.tsp.columns import role
 from seqenvs.tsp.sources import blame, instance_name
 
 _ENDS = (
     re.compile(r"(origin|from|source|start)[ _]?(id|name|city)?", re.IGNORECASE),
     re.compile(r"(destination|dest|to|target|end)[ _]?(id|name|city)?", re.IGNORECASE),
+)
+_MEASURE = re.compile(
+    r"dist|cost|length|weight|time|durat|(?<![a-z])(km|m|met[er]+s|mi|miles|min|minutes|hours)\b",
+    re.IGNORECASE,
 )
 
 
@@ -29,26 +34,35 @@ def mirrored(path: FilePath, matrices: np.ndarray) -> np.ndarray:
     return matrices + matrices.mT
 
 
-def ends_of_legs(header: Row) -> list[int] | None:
-    """Return the columns of origin and destination, if the header has one of each."""
+def ends_of_legs(header: Row, first: Row) -> list[int] | None:
+    """Return the columns of origin and destination, if the table is a list of legs."""
     found = [[at for at, title in enumerate(header.cells) if end.fullmatch(title)] for end in _ENDS]
-    return [*chain(*found)] if all(len(places) == 1 for places in found) else None
+    if any(len(places) != 1 for places in found):
+        return None
+    # A matrix may have cities named Start and End.
+    is_matrix = len(header.cells) > 3 and all(map(is_number, filter(None, first.cells[1:])))
+    return None if is_matrix and not _measures(header) else [*chain(*found)]
 
 
-def read_legs(path: FilePath, header: Row, first: Row, rest: Iterable[Row]) -> Cities:
+def _measures(header: Row) -> list[int]:
+    return [at for at, title in enumerate(header.cells) if _MEASURE.search(title)]
+
+
+def read_legs(path: FilePath, header: Row, ends: list[int], rows: Iterable[Row]) -> Cities:
     """Read rows of origin, destination and distance. A leg that is listed one way serves both."""
-    ends = ends_of_legs(header) or []
-    titled = zip(header.cells, first.cells, strict=False)
-    values = [at for at, (title, cell) in enumerate(titled) if title and is_number(cell)]
-    values = [at for at in values if at not in ends]
+    others = (at for at, title in enumerate(header.cells) if title and role(title) != "id")
+    values = _measures(header) or [at for at in others if at not in ends]
     if len(values) != 1:
         cause = f"a list of legs needs one column of distances, but has {len(values)}. Keep one."
         raise FileFormatError(path, header.line, cause)
     names: dict[str, int] = {}
     legs: dict[tuple[int, ...], Row] = {}
-    for line, cells in chain([first], rest):
+    for line, cells in rows:
         if len(cells) <= max(*ends, *values) or not all(cells[at] for at in ends):
             raise FileFormatError(path, line, "the row lacks a city or its distance. Complete it.")
+        if any(cells[len(header.cells) :]):
+            cause = "the row has more cells than the header. Quote any that holds a separator."
+            raise FileFormatError(path, line, cause)
         leg = tuple(names.setdefault(cells[at], len(names)) for at in ends)
         if leg in legs:
             cause = f"this leg is on line {legs[leg].line} already. Keep one."

@@ -25,8 +25,8 @@ def read_table(path: FilePath, arrays_are: str = "auto") -> Cities:
     """Read one instance from a table. `arrays_are` is as in `read_cities`."""
     stream = read_rows(path, commented_header=True)
     header, rows = _split_header(path, list(islice(stream, _MAX_ROWS_ABOVE_DATA + 2)))
-    if header and not names_axes(header.cells) and ends_of_legs(header):
-        return read_legs(path, header, rows[0], chain(rows[1:], stream))
+    if header and not names_axes(header.cells) and (ends := ends_of_legs(header, rows[0])):
+        return read_legs(path, header, ends, chain(rows, stream))
     width = max(len(rows[0].cells), len(header.cells) if header else 0)
     if width > MAX_MATRIX_CITIES:
         with blame(path, rows[0].line):
@@ -83,8 +83,8 @@ def _numbers_its_columns(rows: list[Row]) -> bool:
         return False
     corner, *titles = rows[0].cells
     counts = titles == [str(index) for index in range(len(titles))]
-    ids = [row.cells[0] for row in rows[1:]]
-    return (counts and not corner) or (titles[: len(ids)] == ids and len(ids) > 2)
+    ids = {row.cells[0] for row in rows[1:]}
+    return (counts and not corner) or (ids <= {*titles} and len(ids) > 2)
 
 
 def _pack(row: Row) -> tuple[int, str]:
@@ -112,7 +112,8 @@ def _as_matrix(
     named_alike = titles == heads and width == n + 1
     if named_alike and heads[0] == "0" and n <= 3 and arrays_are != "distances":
         return None  # pandas numbers the rows and columns of coordinates alike too.
-    has_names = named_alike or not any(map(is_number, heads[1:] or heads))
+    same_names = width == n + 1 and n > 2 and {*(titles or ())} == {*heads}
+    has_names = named_alike or same_names or not any(map(is_number, heads[1:] or heads))
     # Columns that are named after rows hold distances, whatever became of the rest.
     shared = {*heads} & {*(header.cells if header else ())}
     certain = arrays_are == "distances" or named_alike or (has_names and len(shared) > 1)

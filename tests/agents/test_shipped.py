@@ -9,13 +9,16 @@ import numpy as np
 import pytest
 import torch
 
-from seqenvs import InputError
-from seqenvs.agents import Reinforce, load_model, runs
+from seqenvs import InputError, InputWarning, agents
+from seqenvs.agents import Reinforce, load_model, runs, search
+from seqenvs.agents.checkpoint import read_checkpoint
 from seqenvs.agents.csg import evaluation as shapes
 from seqenvs.agents.shipped import FOLDER, SHIPPED
 from seqenvs.agents.text.evaluation import Judge
 from seqenvs.agents.tsp import evaluation as tours
+from seqenvs.kg import KGPath
 from seqenvs.registry import registered_ids
+from seqenvs.text import TokenGen
 from seqenvs.tsp import read_cities
 from tests import cli
 
@@ -131,3 +134,40 @@ def test_a_model_refuses_an_env_that_it_cannot_read(name, id, keywords, message)
     observation, _ = gymnasium.make(f"seqenvs/{id}", **keywords).reset(seed=0)
     with pytest.raises(InputError, match=message):
         load_model(name).predict(observation)
+
+
+@each_model
+def test_it_knows_the_names_that_it_has_learnt(name):
+    expected = gymnasium.make(SHIPPED[name].env).unwrapped.problem.fingerprint()
+    assert read_checkpoint(name).get("fingerprint") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "problem", "cause"),
+    [
+        ("kg", lambda: KGPath([(n, n % 40, n + 1) for n in range(900)]), "holds an id above"),
+        ("text", lambda: TokenGen(len, 500, max_length=12, prompts=[[1]]), "This policy reads"),
+    ],
+)
+def test_search_refuses_a_problem_that_it_cannot_read(name, problem, cause):
+    with (
+        pytest.warns(InputWarning, match="trained on other"),
+        pytest.raises(InputError, match=cause),
+    ):
+        search.greedy(load_model(name), problem(), [0])
+
+
+def test_solvers_take_a_loaded_model_or_say_what_they_take():
+    points = np.random.default_rng(0).random((9, 2))
+    assert agents.solve_tsp(points, load_model("tsp20")) == agents.solve_tsp(points, "tsp20")
+    image = np.pad(np.ones((20, 20), bool), 22)
+    assert "iou_policy" in agents.solve_csg(image, load_model("csg2d"), seconds=0)
+    for call, cause in [
+        (lambda: agents.evaluate(load_model("tsp20")), "must be a run folder"),
+        (lambda: agents.evaluate("tsp20", points), "give its file"),
+        (lambda: agents.solve_csg(image.tolist()), "a file or an array, not list"),
+        (lambda: agents.solve_csg(np.full((40, 40, 3), 255, np.uint8)), "picture in colour"),
+        (lambda: agents.solve_text("text", prompt=None), "must be text"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            call()

@@ -253,3 +253,19 @@ def test_a_sheet_thinner_than_a_cell_gets_a_notice(tmp_path):
 def test_a_face_on_cell_centres_reads_alike_in_any_unit(tmp_path, unit):
     trimesh.creation.box(np.array([31, 10, 6]) * unit).export(tmp_path / "a.stl")
     assert read_shape(tmp_path / "a.stl", 32).sum() == 31 * 10 * 6
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_frame_or_a_small_grey_part_gets_a_notice_and_soft_edges_get_none(tmp_path):
+    def read(pixels):
+        Image.fromarray(pixels).save(tmp_path / "a.png")
+        return read_shape(tmp_path / "a.png")
+
+    pixels = np.full((64, 64), 255, np.uint8)
+    pixels[8:40, 8:40] = 0
+    assert read(np.asarray(Image.fromarray(pixels).resize((50, 50)))).sum() == 25 * 25
+    with pytest.warns(InputWarning, match="If it is a frame"):
+        read(np.pad(pixels, 1))
+    pixels[44:60, 44:60] = 128
+    with pytest.warns(InputWarning, match="faint parts"):
+        read(pixels)

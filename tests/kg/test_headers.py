@@ -35,6 +35,13 @@ LATEST = [("u", "interacts", "c"), ("u", "interacts", "a")]
     [
         ("customer_id,product_id,bought", "u,{item},2024-03-0{day} 10:00", "time=bought'"),
         ("user,item,play_time,event_time", "u,{item},9{day}9,170000000{day}", "time=event_time'"),
+        (
+            "user,item,time,order_date",
+            "u,{item},-{day},2024-03-0{day}",
+            "order_date', and not 'time'",
+        ),
+        ("user,item,date,time", "u,{item},2024-03-0{day},19:30", "time=date', and not 'time'"),
+        ("user,item,source,type,target,ts", "u,{item},web,click,home,{day}", "as users and items"),
         ("user,product_name,product_id,date", "u,x,{item},{day}", "and not 'product_name'"),
     ],
 )
@@ -72,3 +79,21 @@ def test_a_data_frames_numbered_header_is_no_triple_unless_all_are_numbers(read)
 def test_a_name_that_may_mean_none_is_kept_with_a_notice(read):
     with pytest.warns(InputWarning, match="'NULL' is read as one user"):
         assert list(read("user,item", ["NULL,a", "u,b"]).users) == ["NULL", "u"]
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "last"),
+    [
+        ("release_date", "2001-01-0{day}", "2002-01-01"),
+        ("seen", "2001-01-0{day}", ""),
+        ("candidate", "{day}", "0"),
+    ],
+)
+def test_a_column_that_cannot_order_the_rows_is_left_alone(read, title, cell, last):
+    data = read(f"user,item,{title}", [*orders("u,{item}," + cell), f"u,f,{last}"])
+    assert held_out(data) == held_out(read("user,item", [f"u,{item}" for item in "abcdef"]))
+
+
+def test_columns_are_not_ignored_for_a_list():
+    with pytest.raises(InputError, match="columns is for files"):
+        load_graph(FACTS, columns="htr")

@@ -179,3 +179,23 @@ def test_a_leg_listed_one_way_serves_both(read):
     ]:
         with pytest.raises(FileFormatError, match=cause):
             read(text)
+
+
+@pytest.mark.parametrize("header", ["id,from,to,Distance (km)", "leg,from,to,km", ",from,to,toll"])
+def test_the_titles_tell_which_column_of_legs_is_the_distance(read, header):
+    legs = f"{header}\n1,A,B,10\n2,A,C,20\n3,B,C,30\n"
+    assert read(legs).tour_length(0, [0, 1, 2]) == 60
+    for text, cause in [
+        (legs.replace("0\n", "0 km\n"), "'10 km'"),
+        (legs[:-1] + ",5", "more cells"),
+    ]:
+        with pytest.raises(FileFormatError, match=cause):
+            read(text)
+
+
+@pytest.mark.parametrize("names", [("1", "10", "2", "3"), ("Start", "A", "B", "End")])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1), (3, 2, 1, 0)])
+def test_any_names_may_head_a_matrix_in_any_order(read, names, order):
+    rows = [["", *names], *([names[at], *map(str, MATRIX[at])] for at in order)]
+    cities = read("\n".join(map(",".join, rows)))
+    assert (cities.matrices.tolist(), cities.labels) == ([MATRIX], (names,))

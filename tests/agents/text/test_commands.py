@@ -168,7 +168,9 @@ def test_a_stepped_algorithm_on_your_own_corpus_needs_a_run_as_its_scorer(poems,
 
 
 def test_python_samples_a_run_and_an_env_takes_its_vocabulary(poems):
-    assert solve_text(poems[0], 5) == answer("solve", "text", "--model", poems[0], "--count", 5)
+    assert solve_text(poems[0], count=5) == answer(
+        "solve", "text", "--model", poems[0], "--count", 5
+    )
     env = gymnasium.make("seqenvs/TokenGen-v0", scorer=lambda _, n: n, vocabulary=poems[0])
     vocabulary = env.unwrapped.problem.vocabulary
     assert set(vocabulary.tokens) == {"<end>", "<unknown>", *"".join(POEMS)}
