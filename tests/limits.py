@@ -136,6 +136,12 @@ call("primitives in an episode", "from 1 to 64", CSG, max_primitives=65)
 call("depth of a postfix program", "1,000 primitives", execute, "sp(32,32,32,8)" * 10**6)
 call("depth of a prefix program", "1,000 primitives", execute, "union " * 10**7, "plad")
 
+file(
+    "cities in legs.csv",
+    "10,000",
+    read_cities,
+    b"from,to,km\n" + b"".join(b"a%d,b%d,1\n" % (n, n) for n in range(6000)),
+)
 call("hops", "from 1 to 32", KGPath, hops=33)
 file("edges in t.tsv", "2,147,483,648 bytes", load_graph, b"a\tr\tb\n" * 1000, 2 * GIB + 1)
 file("edges in t.tsv.gz", "2,147,483,648 bytes", load_graph, bomb(b"a\tr\tb\n", 9))

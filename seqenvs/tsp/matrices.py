@@ -1,7 +1,8 @@
 """Distances as people list them: half of a table, or one leg a row."""
 
 import re
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -10,7 +11,7 @@ from seqenvs.errors import FileFormatError, excerpt, notify
 from seqenvs.files.numbers import is_number, parse_numbers
 from seqenvs.files.opening import FilePath
 from seqenvs.files.tables import Row
-from seqenvs.tsp.cities import Cities, check_size
+from seqenvs.tsp.cities import MAX_MATRIX_CITIES, Cities, check_size
 from seqenvs.tsp.columns import role
 from seqenvs.tsp.sources import blame, instance_name
 
@@ -56,22 +57,34 @@ def read_legs(path: FilePath, header: Row, ends: list[int], rows: Iterable[Row])
         cause = f"a list of legs needs one column of distances, but has {len(values)}. Keep one."
         raise FileFormatError(path, header.line, cause)
     names: dict[str, int] = {}
-    legs: dict[tuple[int, ...], Row] = {}
-    for line, cells in rows:
-        if len(cells) <= max(*ends, *values) or not all(cells[at] for at in ends):
-            raise FileFormatError(path, line, "the row lacks a city or its distance. Complete it.")
-        if any(cells[len(header.cells) :]):
-            cause = "the row has more cells than the header. Quote any that holds a separator."
-            raise FileFormatError(path, line, cause)
-        leg = tuple(names.setdefault(cells[at], len(names)) for at in ends)
-        if leg in legs:
-            cause = f"this leg is on line {legs[leg].line} already. Keep one."
-            raise FileFormatError(path, line, cause)
-        legs[leg] = Row(line, [cells[values[0]]])
-        with blame(path, line):
-            check_size(max(len(names), 2), is_matrix=True)
+    legs = array("i")  # The line, origin and destination of each: there may be many millions.
+
+    def distances() -> Iterator[Row]:
+        (start, end), last, width = ends, max(*ends, *values), len(header.cells)
+        for line, cells in rows:
+            if len(cells) <= last or not (cells[start] and cells[end]):
+                cause = "the row lacks a city or its distance. Complete it."
+                raise FileFormatError(path, line, cause)
+            if any(cells[width:]):
+                cause = "the row has more cells than the header. Quote any that holds a separator."
+                raise FileFormatError(path, line, cause)
+            origin = names.setdefault(cells[start], len(names))
+            legs.extend((line, origin, names.setdefault(cells[end], len(names))))
+            if len(names) > MAX_MATRIX_CITIES:
+                with blame(path, line):
+                    check_size(len(names), is_matrix=True)
+            yield Row(line, [cells[values[0]]])
+
+    numbers = parse_numbers(path, distances())
+    lines, origins, destinations = np.reshape(legs, (-1, 3)).T
+    earliest = np.full((len(names), len(names)), lines[-1])
+    np.minimum.at(earliest, (origins, destinations), lines)
+    firsts = earliest[origins, destinations]
+    for at in np.flatnonzero(firsts != lines)[:1]:
+        cause = f"this leg is on line {firsts[at]} already. Keep one."
+        raise FileFormatError(path, int(lines[at]), cause)
     matrix = np.where(np.eye(len(names), dtype=bool), 0.0, np.nan)
-    matrix[tuple(np.array(list(legs)).T)] = parse_numbers(path, legs.values())
+    matrix[origins, destinations] = numbers
     matrix = np.where(np.isnan(matrix), matrix.T, matrix)
     for pair in np.argwhere(np.isnan(matrix))[:1]:
         one, other = (excerpt(list(names)[city]) for city in pair)
